@@ -1,0 +1,43 @@
+// Networks as .net text.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "netc/model.h"
+
+namespace netc {
+
+/// Which network of a file is meant.
+struct SourceOptions {
+  /// A `model` or an `arch`. By default the last arch, else the last model, else the top level.
+  std::optional<std::string> arch{};
+  /// Overrides for the model's settings, each as typed after `--set key=`.
+  std::map<std::string, std::string> settings{};
+};
+
+Model load_network(const std::filesystem::path& file, const SourceOptions& options = {});
+/// `name` is the text's path: messages show it, and imports and assets are found beside it.
+Model parse_network(std::string_view text, const std::string& name = "<text>",
+                    const SourceOptions& options = {});
+
+/// Text that compiles back to the same model, given the model's assets beside it.
+std::string print_network(const Model& model);
+
+/// A name, and one line about it.
+struct Listing {
+  std::string name;
+  std::string summary;
+};
+
+/// All that a network can call, by name: layers, projections, structural forms and `std.*` networks.
+std::vector<Listing> list_layers();
+/// The models or archs of a file, in order, or without one, those of the `std.*` modules.
+std::vector<Listing> list_models(const std::optional<std::filesystem::path>& file = {});
+std::vector<Listing> list_archs(const std::optional<std::filesystem::path>& file = {});
+
+}  // namespace netc
