@@ -1,0 +1,173 @@
+#include "ir/builder.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+
+#include "ir/messages.h"
+
+namespace netc::ir {
+namespace {
+
+std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b) {
+  Shape shape = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
+  for (auto [extent, other] :
+       std::views::zip(shape | std::views::reverse, shorter | std::views::reverse)) {
+    if (extent != other && extent != 1 && other != 1) {
+      return std::nullopt;
+    }
+    extent = std::max(extent, other);
+  }
+  return shape;
+}
+
+}  // namespace
+
+std::optional<Shape> common_shape(const Type& a, const Type& b) {
+  return broadcast_shape(a.shape, b.shape).or_else([&]() -> std::optional<Shape> {
+    if (a.size() != b.size() || (a.shape.size() != 1 && b.shape.size() != 1)) {
+      return std::nullopt;
+    }
+    return a.shape.size() == 1 ? b.shape : a.shape;
+  });
+}
+
+Builder::Builder() {
+  graph_.root = std::make_unique<Region>();
+  graph_.root->arguments.push_back(make_value(index_type(Level::sample), *graph_.root, nullptr));
+}
+
+std::unique_ptr<Value> Builder::make_value(Type type, Region& region, Node* node) {
+  return std::make_unique<Value>(std::move(type), graph_.value_count++, &region, node);
+}
+
+Region& Builder::innermost() const {
+  return open_scans_.empty() ? *graph_.root : *open_scans_.back()->body;
+}
+
+const Region& Builder::region() const {
+  return innermost();
+}
+
+Value* Builder::add(Op op, Values operands) {
+  Type type = infer(op, types_of(operands));
+  Region* region = graph_.root.get();
+  for (const Value* operand : operands) {
+    region = operand->region->depth > region->depth ? operand->region : region;
+  }
+  Node& node = *region->nodes.emplace_back(std::make_unique<Node>());
+  node.op = std::move(op);
+  node.operands = std::move(operands);
+  node.layer = layer_;
+  node.results.push_back(make_value(std::move(type), *region, &node));
+  return node.result();
+}
+
+ScanView Builder::open_scan(Scan op, const Values& sequences, const Values& initial_states) {
+  Region& parent = innermost();
+  auto node = std::make_unique<Node>();
+  op.sequences = std::ssize(sequences);
+  node->op = op;
+  node->layer = layer_;
+  node->operands = {parent.samples()};
+  std::ranges::copy(sequences, std::back_inserter(node->operands));
+  std::ranges::copy(initial_states, std::back_inserter(node->operands));
+  node->body = std::make_unique<Region>();
+  node->body->parent = &parent;
+  node->body->depth = parent.depth + 1;
+  const ScanView scan(*node);
+  for (Type& type : scan.argument_types()) {
+    node->body->arguments.push_back(make_value(std::move(type), *node->body, nullptr));
+  }
+  open_scans_.push_back(std::move(node));
+  return scan;
+}
+
+const Node& Builder::close_scan(const Values& next_states, const Values& outputs) {
+  std::unique_ptr<Node> node = std::move(open_scans_.back());
+  open_scans_.pop_back();
+  node->body->results = next_states;
+  std::ranges::copy(outputs, std::back_inserter(node->body->results));
+  for (Type& type : ScanView(*node).result_types()) {
+    node->results.push_back(make_value(std::move(type), innermost(), node.get()));
+  }
+  return *innermost().nodes.emplace_back(std::move(node));
+}
+
+Graph Builder::finish(Values results) && {
+  graph_.root->results = std::move(results);
+  return std::move(graph_);
+}
+
+Value* Builder::literal(float value, Shape shape) {
+  return add(Literal{.value = value, .shape = std::move(shape)});
+}
+
+Value* Builder::unary(UnaryKind kind, Value* x) {
+  return add(Unary{kind}, {x});
+}
+
+Value* Builder::binary(BinaryKind kind, Value* a, Value* b) {
+  const std::optional<Shape> shape = common_shape(a->type, b->type);
+  if (!shape) {
+    fail("the shapes {} and {} do not broadcast: they must be equal, or 1 where they differ",
+         to_string(a->type.shape), to_string(b->type.shape));
+  }
+  const auto fit = [&](Value* x) {
+    if (x->type.size() == element_count(*shape)) {
+      return reshape(x, *shape);
+    }
+    return x->type.size() == 1 ? x : add(Broadcast{*shape}, {x});
+  };
+  return add(Binary{kind}, {fit(a), fit(b)});
+}
+
+Value* Builder::reshape(Value* x, Shape shape) {
+  return x->type.shape == shape ? x : add(Reshape{std::move(shape)}, {x});
+}
+
+Value* Builder::slice(Value* x, std::int64_t begin, std::int64_t end) {
+  const bool whole = begin == 0 && end == x->type.shape.at(0);
+  return whole ? x : add(Slice{.begin = begin, .end = end}, {x});
+}
+
+Value* Builder::concat(const Values& parts) {
+  return parts.size() == 1 ? parts.front() : add(Concat{}, parts);
+}
+
+Value* Builder::matmul(Value* x, Value* weight, Value* bias) {
+  return add(Matmul{}, bias == nullptr ? Values{x, weight} : Values{x, weight, bias});
+}
+
+Value* Builder::expand(Value* x, Value* like) {
+  if (x->type.level == like->type.level) {
+    return x;
+  }
+  Value* owners = add(Owners{x->type.level}, x->type.depth() > 0 ? Values{like, x} : Values{like});
+  if (x->is_shared()) {
+    Shape single_row = x->type.shape;
+    single_row.insert(single_row.begin(), 1);
+    x = reshape(x, single_row);
+  }
+  return gather(x, owners);
+}
+
+Value* Builder::per_sample(Value* x) {
+  return x->is_shared() ? expand(x, innermost().samples()) : x;
+}
+
+Value* Builder::capture(Value* x) {
+  return capture_into(x, innermost());
+}
+
+Value* Builder::capture_into(Value* x, const Region& region) {
+  if (x->is_shared() || x->region->depth >= region.depth) {
+    return x;
+  }
+  Value* table = capture_into(x, *region.parent);
+  const bool ragged = table->type.depth() > 0;
+  return gather(table, ragged ? add(SampleRows{}, {table, region.samples()}) : region.samples());
+}
+
+}  // namespace netc::ir

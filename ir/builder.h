@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/graph.h"
+#include "ir/scan.h"
+
+namespace netc::ir {
+
+/// The shape that two rows broadcast to, if any. As in Paddle, a flat vector also matches an image
+/// of its size.
+std::optional<Shape> common_shape(const Type& a, const Type& b);
+
+/// Builds a graph, checking types as it goes. A node is placed in the outermost region in which its
+/// operands exist, so work that does not depend on a loop is never inside it.
+class Builder {
+ public:
+  Builder();
+
+  /// Names the layer that the following nodes stem from.
+  void set_layer(std::string layer) { layer_ = std::move(layer); }
+
+  Value* add(Op op, Values operands = {});
+
+  /// Starts a loop inside the innermost open one.
+  ScanView open_scan(Scan op, const Values& sequences, const Values& initial_states);
+  /// Ends the innermost loop.
+  const Node& close_scan(const Values& next_states, const Values& outputs);
+
+  Graph finish(Values results) &&;
+
+  /// The innermost open region.
+  const Region& region() const;
+
+  // Shorthands. Those that would change nothing return their operand.
+
+  Value* literal(float value, Shape shape = {1});
+  Value* unary(UnaryKind kind, Value* x);
+  /// Broadcasts the shapes as NumPy does.
+  Value* binary(BinaryKind kind, Value* a, Value* b);
+  Value* plus(Value* a, Value* b) { return binary(BinaryKind::add, a, b); }
+  Value* minus(Value* a, Value* b) { return binary(BinaryKind::sub, a, b); }
+  Value* times(Value* a, Value* b) { return binary(BinaryKind::mul, a, b); }
+  Value* divide(Value* a, Value* b) { return binary(BinaryKind::div, a, b); }
+  Value* reshape(Value* x, Shape shape);
+  Value* flatten(Value* x) { return reshape(x, {x->type.size()}); }
+  Value* slice(Value* x, std::int64_t begin, std::int64_t end);
+  Value* concat(const Values& parts);
+  /// `bias` may be null.
+  Value* matmul(Value* x, Value* weight, Value* bias = nullptr);
+  Value* gather(Value* table, Value* index) { return add(Gather{}, {table, index}); }
+
+  /// Repeats each row of `x` over the rows of `like` that belong to it.
+  Value* expand(Value* x, Value* like);
+  /// Gives a shared value a row for each sample of the innermost region.
+  Value* per_sample(Value* x);
+  /// What the innermost region sees of a value from a region around it: a static input.
+  Value* capture(Value* x);
+
+ private:
+  std::unique_ptr<Value> make_value(Type type, Region& region, Node* node);
+  Region& innermost() const;
+  Value* capture_into(Value* x, const Region& region);
+
+  Graph graph_;
+  std::vector<std::unique_ptr<Node>> open_scans_;
+  std::string layer_;
+};
+
+}  // namespace netc::ir

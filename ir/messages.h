@@ -1,0 +1,52 @@
+// Small pieces from which error messages are made.
+#pragma once
+
+#include <format>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "netc/error.h"
+
+namespace netc::ir {
+
+template <class... Args>
+[[noreturn]] void fail(std::format_string<Args...> format, Args&&... args) {
+  throw Error(std::format(format, std::forward<Args>(args)...));
+}
+
+/// A mistake in one argument of a call, so that a front end can point at that argument.
+class ArgumentError : public Error {
+ public:
+  ArgumentError(std::string_view argument, std::string message)
+      : Error(std::move(message)), argument_(argument) {}
+
+  const std::string& argument() const { return argument_; }
+
+ private:
+  std::string argument_;
+};
+
+template <class... Args>
+[[noreturn]] void fail_at(std::string_view argument, std::format_string<Args...> format,
+                          Args&&... args) {
+  throw ArgumentError(argument, std::format(format, std::forward<Args>(args)...));
+}
+
+/// "; did you mean 'size'?" for the candidate nearest to `unknown`, or "" if none is near.
+std::string suggestion(std::string_view unknown, std::span<const std::string> candidates);
+
+/// The items as text, with `separator` between them.
+template <class Range>
+std::string join(Range&& items, std::string_view separator = ", ") {
+  std::string text;
+  std::string_view before;
+  for (const auto& item : std::forward<Range>(items)) {
+    text += std::format("{}{}", before, item);
+    before = separator;
+  }
+  return text;
+}
+
+}  // namespace netc::ir

@@ -1,0 +1,32 @@
+// A graph as a back end runs it: in tasks, with a buffer for each value that outlives its task.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace netc::ir {
+
+/// One kernel: a single node, or a fused group of row-wise ones. Sources need no task.
+struct Task {
+  std::vector<const Node*> nodes;
+  Values inputs;           ///< What it reads from outside, once each; for a scan, its body's too.
+  Values outputs;          ///< Its results that something else reads.
+  std::vector<Task> body;  ///< Of a scan.
+};
+
+struct Plan {
+  Graph graph;
+  std::vector<Task> tasks;
+  /// By value id, for the tasks' outputs. Values whose lives do not overlap may share a buffer, but
+  /// never an input and an output of one task. Buffers are sized at run time.
+  std::vector<std::optional<size_t>> buffers;
+  size_t buffer_count = 0;
+
+  /// The `input` ops, in the order in which a program takes them.
+  std::vector<Input> inputs() const;
+};
+
+}  // namespace netc::ir

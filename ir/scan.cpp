@@ -1,0 +1,99 @@
+#include "ir/scan.h"
+
+#include <utility>
+
+#include "ir/messages.h"
+
+namespace netc::ir {
+
+Type index_type(Level level) {
+  return {.element = Element::i32, .shape = {}, .level = level};
+}
+
+Level inner_level(Level level) {
+  return static_cast<Level>(std::to_underlying(level) + 1);
+}
+
+Level outer_level(Level level) {
+  return static_cast<Level>(std::to_underlying(level) - 1);
+}
+
+void check(const Search& search) {
+  for (const auto& [name, id] : {std::pair{"bos_id", search.bos_id}, {"eos_id", search.eos_id}}) {
+    if (id < 0 || id >= search.vocabulary) {
+      fail_at(name, "{} is {}, but the search's ids are 0 to {}", name, id, search.vocabulary - 1);
+    }
+  }
+  for (const auto& [name, value] :
+       {std::pair{"beam_size", search.beam_size}, {"max_length", search.max_length}}) {
+    if (value < 1) {
+      fail_at(name, "{} must be at least 1, but is {}", name, value);
+    }
+  }
+  if (search.beam_size > max_search_steps / search.max_length) {
+    fail_at("beam_size", "beam_size {} times max_length {} is more than the limit of {}",
+            search.beam_size, search.max_length, max_search_steps);
+  }
+  if (search.results && (*search.results < 1 || *search.results > search.beam_size)) {
+    fail_at("num_results_per_sample",
+            "num_results_per_sample must be from 1 to the beam size, {}, but is {}",
+            search.beam_size, *search.results);
+  }
+}
+
+std::vector<Type> ScanView::argument_types() const {
+  std::vector<Type> types(2, index_type(Level::sample));
+  if (op().search) {
+    check(*op().search);
+    types.push_back({.element = Element::i32, .range = op().search->vocabulary});
+  }
+  if (op().search.has_value() != sequences().empty()) {
+    fail("a loop needs either sequences to step through or a search");
+  }
+  for (const Value* sequence : sequences()) {
+    if (sequence->type.depth() == 0) {
+      fail("a loop steps through sequences, but got {}", to_string(sequence->type));
+    }
+    types.push_back(index_type(outer_level(sequence->type.level)));
+  }
+  for (const Value* initial : initial_states()) {
+    if (initial->is_shared()) {
+      fail("a loop's state needs a value for each sample, but got {}", to_string(initial->type));
+    }
+    types.push_back(initial->type);
+  }
+  return types;
+}
+
+std::vector<Type> ScanView::result_types() const {
+  std::vector<Type> types;
+  for (size_t index = 0; index < state_count(); ++index) {
+    types.push_back(state(index)->type);
+    if (next_states()[index]->type != types.back()) {
+      fail("a memory holds {}, but its layer is {}", to_string(types.back()),
+           to_string(next_states()[index]->type));
+    }
+  }
+  if (const std::optional<Search>& search = op().search) {
+    const Type wanted{.shape = {search->vocabulary}};
+    if (outputs().size() != 1 || outputs().front()->type != wanted) {
+      fail("a search's step must return one {}", to_string(wanted));
+    }
+    types.push_back({.element = Element::i32, .level = Level::nested, .range = search->vocabulary});
+    types.push_back({.shape = {1}, .level = Level::sequence});
+    return types;
+  }
+  for (const Value* output : outputs()) {
+    if (output->is_shared() || output->type.level == Level::nested) {
+      fail(
+          "a step's outputs must be rows or plain sequences, since sequences nest two levels "
+          "deep at most, but one is {}",
+          to_string(output->type));
+    }
+    types.push_back(output->type);
+    types.back().level = inner_level(output->type.level);
+  }
+  return types;
+}
+
+}  // namespace netc::ir

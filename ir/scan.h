@@ -1,0 +1,79 @@
+// The contract of the one loop.
+//
+// A body runs on *lanes*: the samples that have not ended, or the live hypotheses of a search. To
+// the body they are simply its samples. It reaches all data in one of two ways:
+//
+//  * Carried state is an argument, and the body yields its next value. The loop hands each lane
+//    the state of the lane that it continues.
+//  * Everything else stays where it is, and the body gathers from it by an index that the loop
+//    supplies: `rows` for this step's element of a sequence, `samples` for a static input. Beams
+//    therefore share one copy, and moving work out of the loop is moving it across a gather.
+//    Append-only state fits the same mould: a table that the loop extends, and an index argument
+//    that lists each lane's rows in it.
+//
+//   operands        samples, sequences..., initial states...
+//   body arguments  samples, position, rows of each sequence..., states...
+//   body results    next states..., outputs...
+//   results         final states..., each output over all steps...
+//
+// A search has no sequences. In place of their rows its body takes the previous id, its one output
+// is a row of log-probabilities, and its results are the ids found and their scores.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace netc::ir {
+
+/// Names the parts of a scan node.
+class ScanView {
+ public:
+  explicit ScanView(const Node& node) : node_(&node), op_(&std::get<Scan>(node.op)) {}
+
+  const Scan& op() const { return *op_; }
+  const Region& body() const { return *node_->body; }
+  size_t sequence_count() const { return static_cast<size_t>(op_->sequences); }
+  size_t state_count() const { return node_->operands.size() - 1 - sequence_count(); }
+
+  std::span<Value* const> sequences() const { return operands().subspan(1, sequence_count()); }
+  std::span<Value* const> initial_states() const { return operands().last(state_count()); }
+
+  /// For each lane, its sample in the region around the loop.
+  Value* samples() const { return argument(0); }
+  Value* position() const { return argument(1); }
+  Value* rows(size_t sequence) const { return argument(2 + sequence); }
+  Value* previous_id() const { return argument(2); }
+  Value* state(size_t index) const {
+    return argument(body().arguments.size() - state_count() + index);
+  }
+
+  std::span<Value* const> next_states() const { return yielded().first(state_count()); }
+  std::span<Value* const> outputs() const { return yielded().subspan(state_count()); }
+
+  Value* final_state(size_t index) const { return node_->result(index); }
+  Value* stacked(size_t output) const { return node_->result(state_count() + output); }
+
+  /// The types that the body's arguments must have, given the operands.
+  std::vector<Type> argument_types() const;
+  /// The types of the results. Throws `Error` if the body's results do not fit.
+  std::vector<Type> result_types() const;
+
+ private:
+  std::span<Value* const> operands() const { return node_->operands; }
+  std::span<Value* const> yielded() const { return body().results; }
+  Value* argument(size_t index) const { return body().arguments.at(index).get(); }
+
+  const Node* node_;
+  const Scan* op_;
+};
+
+/// The type of a row index with one row for each row of a value of `level`.
+Type index_type(Level level);
+
+Level inner_level(Level level);
+Level outer_level(Level level);
+
+}  // namespace netc::ir

@@ -1,0 +1,42 @@
+#include "netc/type.h"
+
+#include <array>
+#include <format>
+#include <utility>
+
+#include "ir/messages.h"
+
+namespace netc {
+
+std::int64_t element_count(const Shape& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent < 0) {
+      ir::fail("the shape {} has a negative extent", to_string(shape));
+    }
+    if (__builtin_mul_overflow(count, extent, &count) || count > max_elements) {
+      ir::fail("the shape {} has more than the limit of {} elements", to_string(shape),
+               max_elements);
+    }
+  }
+  return count;
+}
+
+std::string to_string(const Shape& shape) {
+  return std::format("[{}]", ir::join(shape));
+}
+
+std::string to_string(Level level) {
+  static constexpr std::array names{"shared", "sample", "sequence", "nested"};
+  return names.at(std::to_underlying(level));
+}
+
+std::string to_string(const Type& type) {
+  std::string row = "float" + to_string(type.shape);
+  if (type.element == Element::i32) {
+    row = type.range == 0 ? "index" : std::format("id[{}]", type.range);
+  }
+  return type.level == Level::sample ? row : std::format("{}<{}>", to_string(type.level), row);
+}
+
+}  // namespace netc

@@ -1,0 +1,33 @@
+project(
+  'netc',
+  'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.4',
+  default_options: [
+    'cpp_std=c++23',
+    'buildtype=release',
+    'optimization=2',
+    'warning_level=2',
+    'default_library=static',
+  ],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments('-Wshadow', '-Wnon-virtual-dtor', '-Wimplicit-fallthrough', language: 'cpp')
+
+root_include = include_directories('.')
+
+# Each folder may use only those above it; docs/architecture.md has the exact rule.
+subdir('ir')
+subdir('stdlib')
+subdir('dsl')
+subdir('compiler')
+subdir('backends')
+subdir('runtime')
+subdir('cli')
+
+if get_option('tests')
+  subdir('examples')
+  subdir('tests')
+endif

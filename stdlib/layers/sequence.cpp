@@ -1,0 +1,82 @@
+#include "netc/layers/sequence.h"
+
+#include <array>
+#include <utility>
+
+#include "ir/define_layer.h"
+#include "stdlib/layers/common.h"
+
+namespace netc {
+namespace {
+
+using ir::Value;
+
+// A sequence, and the level of the value that has one row for each of its segments.
+struct Segments {
+  Value* rows;
+  Level level;
+};
+
+template <class Options>
+Segments segments_of(const ir::Emitter& e, const Options& layer, bool short_window_first) {
+  Value* x = e.sequence(layer.input);
+  const bool inner = layer.agg_level == AggregateLevel::to_sequence;
+  if (inner && x->type.level != Level::nested) {
+    ir::fail_at("agg_level", "agg_level=to_sequence needs a nested sequence, but {}",
+                e.describe(layer.input));
+  }
+  if (layer.stride == -1) {
+    return {.rows = x, .level = inner ? Level::sequence : Level::sample};
+  }
+  if (x->type.level != Level::sequence) {
+    ir::fail_at("stride", "a stride needs a plain sequence, but {}", e.describe(layer.input));
+  }
+  const ir::Windows windows{.stride = e.at_least(1, layer.stride, "stride"),
+                            .short_first = short_window_first};
+  return {.rows = e.ops().gather(x, e.ops().add(windows, {x})), .level = Level::sequence};
+}
+
+Value* end_of(const ir::Emitter& e, const SequenceEnd& layer, bool last) {
+  const auto [rows, level] = segments_of(e, layer, !last);
+  Value* ends = e.ops().add(ir::Ends{.level = level, .last = last}, {rows});
+  return e.ops().add(ir::Gather{.fill = 0}, {rows, ends});
+}
+
+}  // namespace
+
+NETC_LAYER(pooling, Pooling, "The max, avg, sum or sum / sqrt(length) of each sequence.") {
+  constexpr std::array reductions{ir::Reduction::max, ir::Reduction::mean, ir::Reduction::sum,
+                                  ir::Reduction::sum_over_sqrt};
+  e.floats(layer.input);
+  const auto [rows, level] = segments_of(e, layer, false);
+  const ir::SegmentReduce op{.kind = reductions.at(std::to_underlying(layer.pooling_type)),
+                             .level = level};
+  return layers::add_bias(e, e.ops().add(op, {rows}), layer.bias_attr);
+}
+
+NETC_LAYER(first_seq, SequenceEnd, "The first row of each sequence.") {
+  return end_of(e, layer, false);
+}
+
+NETC_LAYER(last_seq, SequenceEnd, "The last row of each sequence.") {
+  return end_of(e, layer, true);
+}
+
+NETC_LAYER(expand, Expand, "Each row of `input`, repeated over its sequence in `expand_as`.") {
+  Value* x = layer.bias_attr.attr ? e.floats(layer.input) : e.value(layer.input);
+  Value* like = e.sequence(layer.expand_as, "expand_as");
+  if (x->type.level >= like->type.level) {
+    ir::fail_at("input",
+                "expand needs an input with fewer sequence levels than expand_as, but {} and {}",
+                e.describe(layer.input), e.describe(layer.expand_as));
+  }
+  if (layer.expand_level &&
+      (*layer.expand_level == ExpandLevel::from_sequence) != (x->type.depth() > 0)) {
+    ir::fail_at("expand_level", "expand_level={} does not fit the input: {}",
+                words_of(ExpandLevel{}).at(std::to_underlying(*layer.expand_level)),
+                e.describe(layer.input));
+  }
+  return layers::add_bias(e, e.ops().expand(x, like), layer.bias_attr);
+}
+
+}  // namespace netc
