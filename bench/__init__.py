@@ -1,0 +1,1 @@
+"""Benchmarks of netc beside its peers, and the PyTorch twins of the examples."""
