@@ -2,23 +2,29 @@
 name: netc
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
-  - gxx_linux-64=14
+  # Building
+  - gxx_linux-64=14.4
   - meson=1.12
-  - ninja
-  - pkg-config
-  - ccache
-  - onednn=3.13=omp*
+  - ninja=1.13
+  - pkg-config=0.29
+  - ccache=4.14
+  - python=3.11
+  # Libraries
+  - onednn 3.13.* omp*
   - libboost-headers=1.91
   - libprotobuf=7.35
-  - graphviz=14
+  - graphviz=14.1
   - doctest=2.5
   - libhwy=1.4
-  - cli11
-  - nlohmann_json
-  - simdjson
-  - libarchive
-  - clang-format=22
-  - clang-tools=22
-  - ruff
-  - mypy
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - simdjson=4.6
+  - libarchive=3.8
+  # Linting. clang-tidy parses with the built-in headers of clang-22.
+  - clang-format=22.1
+  - clang-tools=22.1
+  - clang-22=22.1
+  - ruff=0.16
+  - mypy=2.3

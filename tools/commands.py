@@ -1,0 +1,106 @@
+"""Builds, tests, lints and measures netc, with a toolchain that it installs on first use."""
+
+import argparse
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from tools import style
+from tools.builds import RELEASE, SANITIZED
+from tools.environments import activate_toolchain, peers_python
+from tools.shell import ROOT, run, say
+
+# All are held out of the example's training data.
+DEMO_WORDS = ("kernel", "island", "xylophone", "psychology", "orchestra")
+
+
+def build(arguments: argparse.Namespace) -> None:
+    """build everything, or some of Ninja's targets, into build/"""
+    RELEASE.compile(*arguments.targets)
+
+
+def demo(_: argparse.Namespace) -> None:
+    """compile examples/g2p, pronounce words that it never saw, and draw its graph"""
+    RELEASE.compile("netc")
+    (RELEASE.folder / "demo").mkdir(exist_ok=True)
+    network = "examples/g2p/g2p.net"
+    bundle = "build/demo/g2p.netc"
+    for command in (
+        ["compile", network, "--weights", "examples/g2p/weights.safetensors", "-o", bundle],
+        ["run", bundle, *DEMO_WORDS],
+        ["dot", network, "-o", "build/demo/g2p.svg"],
+    ):
+        print("$ build/netc", shlex.join(command), flush=True)
+        run("build/netc", *command)
+
+
+def test(arguments: argparse.Namespace) -> None:
+    """run the tests, or those that Meson knows by the given names"""
+    RELEASE.test(*arguments.names)
+    if not arguments.names:
+        run(sys.executable, "-m", "unittest", "discover", "--start-directory=tests/dev")
+    if arguments.full:
+        SANITIZED.test("--timeout-multiplier=10", *arguments.names)
+        run(
+            peers_python(), "-m", "unittest", "discover", "--verbose", "--start-directory=tests/hub"
+        )
+
+
+def lint(arguments: argparse.Namespace) -> None:
+    """run clang-format, clang-tidy, ruff and mypy"""
+    if not style.lint(style.sources_in(arguments.paths)):
+        raise SystemExit("dev: lint failed")
+
+
+def reformat(arguments: argparse.Namespace) -> None:
+    """format C++ and Python in place"""
+    style.reformat(style.sources_in(arguments.paths))
+
+
+def bench(arguments: argparse.Namespace) -> None:
+    """time netc beside PyTorch and ONNX Runtime; see ./dev bench --help"""
+    RELEASE.compile("netc", "bench/read-rate")
+    run(peers_python(), "-m", "bench", *arguments.passed_on)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("./dev", description=__doc__)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(name: str, action: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=action.__doc__, add_help=action is not bench)
+        command.set_defaults(action=action)
+        return command
+
+    add("build", build).add_argument("targets", nargs="*")
+    add("demo", demo)
+    testing = add("test", test)
+    testing.add_argument("names", nargs="*")
+    testing.add_argument(
+        "--full",
+        action="store_true",
+        help="also run under ASan and UBSan, and compare published models with PyTorch",
+    )
+    for command in (add("lint", lint), add("format", reformat)):
+        command.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="files or folders")
+    add("bench", bench)
+
+    arguments, unknown = parser.parse_known_args()
+    if unknown and arguments.action is not bench:
+        parser.error(f"unrecognized arguments: {shlex.join(unknown)}")
+    arguments.passed_on = unknown
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        activate_toolchain()
+        arguments.action(arguments)
+    except subprocess.CalledProcessError as error:
+        say(f"failed: {shlex.join(map(str, error.cmd))}")
+        sys.exit(error.returncode)
+    except KeyboardInterrupt:
+        sys.exit(130)

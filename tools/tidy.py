@@ -1,0 +1,97 @@
+"""clang-tidy in parallel, remembering clean results by content in the user's cache folder."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tools.environments import TOOLCHAIN
+from tools.shell import CORES, ROOT, say
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "netc/clang-tidy"
+INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """An entry of compile_commands.json."""
+
+    source: Path
+    folder: Path
+    command: str
+
+    @cached_property
+    def files(self) -> set[Path]:
+        """The source and the project headers that it can reach, whatever #if says."""
+        flags = [flag for flag in shlex.split(self.command) if flag.startswith("-I")]
+        search_path = [self.folder / flag.removeprefix("-I") for flag in flags]
+        found = {self.source}
+        unread = [self.source]
+        while unread:
+            file = unread.pop()
+            for name in INCLUDE.findall(file.read_bytes()):
+                candidates = (folder / name.decode() for folder in (file.parent, *search_path))
+                header = next((path.resolve() for path in candidates if path.is_file()), None)
+                if header and header not in found and TOOLCHAIN.resolve() not in header.parents:
+                    found.add(header)
+                    unread.append(header)
+        return found
+
+    def fingerprint(self, root: Path, toolchain: str) -> str:
+        """Covers all that the result depends on, but not where the checkout is."""
+        configs = {folder / ".clang-tidy" for file in self.files for folder in file.parents}
+        inputs = self.files | {path for path in configs if root in path.parents and path.exists()}
+        texts = [toolchain, self.command]
+        for file in sorted(inputs):
+            texts += [str(file), hashlib.sha256(file.read_bytes()).hexdigest()]
+        return hashlib.sha256("\0".join(texts).replace(str(root), "").encode()).hexdigest()
+
+
+def read_units(build: Path) -> list[Unit]:
+    """Each hand-written source once, with the first command that compiles it."""
+    units: dict[Path, Unit] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = (build / entry["file"]).resolve()
+        if build not in source.parents:
+            units.setdefault(source, Unit(source, build, entry["command"]))
+    return list(units.values())
+
+
+def unit_for(file: Path, units: Iterable[Unit]) -> Unit | None:
+    """A header is checked through a source that includes it, its own if it has one."""
+    readers = [unit for unit in units if file in unit.files]
+    return min(readers, key=lambda unit: unit.source != file.with_suffix(".cpp"), default=None)
+
+
+def is_clean(unit: Unit, mark: Path) -> bool:
+    command = ["clang-tidy", "--quiet", "-p", str(unit.folder), str(unit.source)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, end="", flush=True)
+        return False
+    mark.touch()
+    return True
+
+
+def check(files: list[Path], build: Path) -> bool:
+    units = read_units(build)
+    chosen = {file: unit_for(file, units) for file in files}
+    unbuilt = [file for file, unit in chosen.items() if unit is None]
+    for file in unbuilt:
+        say(f"{file} is part of no build target, so clang-tidy cannot check it")
+
+    CACHE.mkdir(parents=True, exist_ok=True)
+    packages = " ".join(sorted(path.name for path in TOOLCHAIN.glob("conda-meta/*.json")))
+    marks = {unit: CACHE / unit.fingerprint(ROOT, packages) for unit in chosen.values() if unit}
+    changed = {unit: mark for unit, mark in marks.items() if not mark.exists()}
+    say(f"clang-tidy: {len(changed)} sources to check, {len(marks) - len(changed)} known clean")
+    with ThreadPoolExecutor(CORES) as pool:
+        results = list(pool.map(is_clean, changed.keys(), changed.values()))
+    return all(results) and not unbuilt
