@@ -23,7 +23,7 @@ def build(arguments: argparse.Namespace) -> None:
 
 def demo(_: argparse.Namespace) -> None:
     """compile examples/g2p, pronounce words that it never saw, and draw its graph"""
-    RELEASE.compile("netc")
+    RELEASE.compile("cli/netc")
     (RELEASE.folder / "demo").mkdir(exist_ok=True)
     network = "examples/g2p/g2p.net"
     bundle = "build/demo/g2p.netc"
@@ -61,7 +61,7 @@ def reformat(arguments: argparse.Namespace) -> None:
 
 def bench(arguments: argparse.Namespace) -> None:
     """time netc beside PyTorch and ONNX Runtime; see ./dev bench --help"""
-    RELEASE.compile("netc", "bench/read-rate")
+    RELEASE.compile("cli/netc", "bench/read-rate")
     run(peers_python(), "-m", "bench", *arguments.passed_on)
 
 

@@ -16,6 +16,13 @@ from tools.environments import TOOLCHAIN
 from tools.shell import CORES, ROOT, say
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "netc/clang-tidy"
+CLANG_TIDY = (
+    "clang-tidy",
+    "--quiet",
+    # The standard library that the build uses, not the system's.
+    f"--extra-arg=--gcc-toolchain={TOOLCHAIN}",
+    f"--extra-arg=--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
+)
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -48,7 +55,7 @@ class Unit:
         """Covers all that the result depends on, but not where the checkout is."""
         configs = {folder / ".clang-tidy" for file in self.files for folder in file.parents}
         inputs = self.files | {path for path in configs if root in path.parents and path.exists()}
-        texts = [toolchain, self.command]
+        texts = [toolchain, *CLANG_TIDY, self.command]
         for file in sorted(inputs):
             texts += [str(file), hashlib.sha256(file.read_bytes()).hexdigest()]
         return hashlib.sha256("\0".join(texts).replace(str(root), "").encode()).hexdigest()
@@ -71,7 +78,7 @@ def unit_for(file: Path, units: Iterable[Unit]) -> Unit | None:
 
 
 def is_clean(unit: Unit, mark: Path) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", str(unit.folder), str(unit.source)]
+    command = [*CLANG_TIDY, "-p", str(unit.folder), str(unit.source)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
