@@ -1,0 +1,72 @@
+// A model with its weights, and the folder that stores the two.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "netc/model.h"
+#include "netc/tensor_files.h"
+
+namespace netc {
+
+/// Is told how long each of the compiler's passes took.
+using PassObserver = std::function<void(std::string_view pass, std::chrono::duration<double>)>;
+
+struct CompileOptions {
+  /// Safetensors files or bundles, each as FILE[:FROM[:TO]]. With FROM, only the tensors under that
+  /// prefix are read, and TO takes its place.
+  std::vector<std::string> weights{};
+  /// A checkpoint in memory.
+  std::map<std::string, Tensor> tensors{};
+  /// Draws fresh values for the parameters that no checkpoint holds.
+  std::optional<std::uint64_t> seed{};
+  /// False is -O0, which the bundle remembers.
+  bool optimize = true;
+  PassObserver on_pass{};
+};
+
+/// A model with a tensor for each of its parameters. Copies share the tensors' elements.
+class Bundle {
+ public:
+  static Bundle load(const std::filesystem::path& folder);
+  /// Reads a bundle's model and leaves its weights alone.
+  static Model load_model(const std::filesystem::path& folder);
+
+  /// Writes the folder whole or not at all. It replaces only an empty folder or another bundle.
+  void save(const std::filesystem::path& folder) const;
+
+  const Model& model() const { return model_; }
+  const NamedTensors& weights() const { return weights_; }
+
+  /// The same bundle with other defaults for its searches. See `with_settings` below.
+  Bundle with_settings(const std::map<std::string, std::string>& settings) const;
+
+ private:
+  friend Bundle compile(const Model& model, const CompileOptions& options);
+
+  Bundle(Model model, NamedTensors weights)
+      : model_(std::move(model)), weights_(std::move(weights)) {}
+
+  Model model_;
+  NamedTensors weights_;
+};
+
+/// Throws unless the model compiles and its vocabularies fit their layers.
+void check(const Model& model);
+
+/// Checks the model and gives it its weights. One error lists every tensor that does not fit.
+Bundle compile(const Model& model, const CompileOptions& options = {});
+
+/// Changes what a finished model leaves open: `beam_size`, `max_length` and
+/// `num_results_per_sample`, in all its searches.
+Model with_settings(const Model& model, const std::map<std::string, std::string>& settings);
+
+}  // namespace netc

@@ -1,0 +1,64 @@
+// What a run takes and what it gives.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "netc/tensor.h"
+#include "netc/vocabulary.h"
+
+namespace netc {
+
+/// An input or an output of a run.
+struct Port {
+  std::string name;
+  Type type;
+  std::shared_ptr<const Vocabulary> vocabulary{};
+  std::optional<std::int32_t> eos_id{};  ///< Set on the output of a search.
+
+  bool is_search() const { return eos_id.has_value(); }
+};
+
+/// Some outputs, and the inputs that they need.
+struct Signature {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+/// One result of a beam search.
+struct Hypothesis {
+  std::vector<std::int32_t> ids;  ///< Without bos, and with eos unless it was cut short.
+  float score = 0;                ///< The sum of the ids' log-probabilities.
+  std::string text;               ///< Without eos. Empty if the search has no vocabulary.
+};
+
+/// The outputs of one run, by name. They outlive the predictor.
+class Results {
+ public:
+  /// `tensors` has one for each output, then the scores of each search.
+  Results(std::shared_ptr<const Signature> signature, std::vector<Tensor> tensors,
+          std::int64_t samples);
+
+  std::int64_t samples() const { return samples_; }
+  const std::vector<Port>& outputs() const { return signature_->outputs; }
+
+  /// Of shape [rows, row shape...]. A search gives its ids, nested by sample and by hypothesis.
+  Tensor operator[](std::string_view name) const;
+  /// A search's scores, as a sequence for each sample.
+  Tensor scores(std::string_view name) const;
+  /// For each sample, a search's hypotheses, best first.
+  std::vector<std::vector<Hypothesis>> hypotheses(std::string_view name) const;
+
+ private:
+  size_t position_of(std::string_view name) const;
+
+  std::shared_ptr<const Signature> signature_;
+  std::vector<Tensor> tensors_;
+  std::int64_t samples_;
+};
+
+}  // namespace netc

@@ -1,0 +1,48 @@
+// Files of samples and of results: JSON Lines, .npy and .npz.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "netc/predictor.h"
+
+namespace netc {
+
+class SampleReader {
+ public:
+  /// Reads the data layers `ports` from a .npy, .npz or .safetensors file, or else JSON Lines.
+  static std::unique_ptr<SampleReader> open(const std::filesystem::path& file,
+                                            std::vector<Port> ports);
+  /// Reads JSON Lines from a stream that outlives the reader. Errors call it `name`.
+  static std::unique_ptr<SampleReader> open(std::istream& stream, std::string name,
+                                            std::vector<Port> ports);
+
+  virtual ~SampleReader() = default;
+
+  /// The next samples, `count` at most, or nothing once all are read.
+  virtual std::optional<Inputs> next(
+      std::int64_t count = std::numeric_limits<std::int64_t>::max()) = 0;
+};
+
+class ResultWriter {
+ public:
+  /// Writes the outputs `ports` to a .npy, .npz or .safetensors file, or else JSON Lines.
+  static std::unique_ptr<ResultWriter> open(const std::filesystem::path& file,
+                                            std::vector<Port> ports);
+  /// Writes JSON Lines to a stream that outlives the writer.
+  static std::unique_ptr<ResultWriter> open(std::ostream& stream);
+
+  virtual ~ResultWriter() = default;
+
+  virtual void write(const Results& results) = 0;
+  /// A file appears only now.
+  virtual void finish() = 0;
+};
+
+}  // namespace netc
