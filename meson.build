@@ -30,4 +30,5 @@ subdir('cli')
 if get_option('tests')
   subdir('examples')
   subdir('tests')
+  subdir('bench')
 endif

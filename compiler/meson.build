@@ -1,1 +1,28 @@
+compiler_library = static_library(
+  'netc_compiler',
+  'compile.cpp',
+  'lower.cpp',
+  'passes/choose_layouts.cpp',
+  'passes/fold_batch_norms.cpp',
+  'passes/fold_constants.cpp',
+  'passes/fold_embeddings.cpp',
+  'passes/fuse_convolutions.cpp',
+  'passes/fuse_rows.cpp',
+  'passes/hoist.cpp',
+  'passes/merge_common_subexpressions.cpp',
+  'passes/merge_matmuls.cpp',
+  'passes/premultiply_attention.cpp',
+  'passes/remove_dead_code.cpp',
+  'passes/shorten_layouts.cpp',
+  'passes/simplify.cpp',
+  'passes/sink.cpp',
+  'passes/split_matmuls.cpp',
+  'passes/stabilize_logarithms.cpp',
+  'planner.cpp',
+  'rewriter.cpp',
+  dependencies: ir,
+)
+
+compiler = declare_dependency(link_with: compiler_library, dependencies: ir)
+
 subdir('dot')

@@ -46,10 +46,6 @@ Region& Builder::innermost() const {
   return open_scans_.empty() ? *graph_.root : *open_scans_.back()->body;
 }
 
-const Region& Builder::region() const {
-  return innermost();
-}
-
 Value* Builder::add(Op op, Values operands) {
   Type type = infer(op, types_of(operands));
   Region* region = graph_.root.get();
@@ -75,6 +71,7 @@ ScanView Builder::open_scan(Scan op, const Values& sequences, const Values& init
   std::ranges::copy(initial_states, std::back_inserter(node->operands));
   node->body = std::make_unique<Region>();
   node->body->parent = &parent;
+  node->body->scan = node.get();
   node->body->depth = parent.depth + 1;
   const ScanView scan(*node);
   for (Type& type : scan.argument_types()) {
@@ -93,6 +90,18 @@ const Node& Builder::close_scan(const Values& next_states, const Values& outputs
     node->results.push_back(make_value(std::move(type), innermost(), node.get()));
   }
   return *innermost().nodes.emplace_back(std::move(node));
+}
+
+Value* Builder::stack(Value* inner) {
+  Region& body = *inner->region;
+  const ScanView scan(*body.scan);
+  const auto output =
+      static_cast<size_t>(std::ranges::find(scan.outputs(), inner) - scan.outputs().begin());
+  if (output == scan.outputs().size()) {
+    body.results.push_back(inner);
+    body.scan->results.push_back(make_value(scan.result_types().back(), *body.parent, body.scan));
+  }
+  return scan.stacked(output);
 }
 
 Graph Builder::finish(Values results) && {
@@ -144,28 +153,25 @@ Value* Builder::expand(Value* x, Value* like) {
   if (x->type.level == like->type.level) {
     return x;
   }
-  Value* owners = add(Owners{x->type.level}, x->type.depth() > 0 ? Values{like, x} : Values{like});
   if (x->is_shared()) {
     Shape single_row = x->type.shape;
     single_row.insert(single_row.begin(), 1);
-    x = reshape(x, single_row);
+    Value* table = reshape(x, single_row);
+    return gather(table, add(RepeatId{}, {like}));
   }
-  return gather(x, owners);
+  return gather(x,
+                add(Owners{x->type.level}, x->type.depth() > 0 ? Values{like, x} : Values{like}));
 }
 
 Value* Builder::per_sample(Value* x) {
   return x->is_shared() ? expand(x, innermost().samples()) : x;
 }
 
-Value* Builder::capture(Value* x) {
-  return capture_into(x, innermost());
-}
-
-Value* Builder::capture_into(Value* x, const Region& region) {
+Value* Builder::capture(Value* x, const Region& region) {
   if (x->is_shared() || x->region->depth >= region.depth) {
     return x;
   }
-  Value* table = capture_into(x, *region.parent);
+  Value* table = capture(x, *region.parent);
   const bool ragged = table->type.depth() > 0;
   return gather(table, ragged ? add(SampleRows{}, {table, region.samples()}) : region.samples());
 }

@@ -32,10 +32,12 @@ class Builder {
   /// Ends the innermost loop.
   const Node& close_scan(const Values& next_states, const Values& outputs);
 
+  /// A value of a finished loop's body at every step. The loop gains that output if it lacks it.
+  Value* stack(Value* inner);
+
   Graph finish(Values results) &&;
 
-  /// The innermost open region.
-  const Region& region() const;
+  Region& innermost() const;
 
   // Shorthands. Those that would change nothing return their operand.
 
@@ -60,12 +62,11 @@ class Builder {
   /// Gives a shared value a row for each sample of the innermost region.
   Value* per_sample(Value* x);
   /// What the innermost region sees of a value from a region around it: a static input.
-  Value* capture(Value* x);
+  Value* capture(Value* x) { return capture(x, innermost()); }
+  Value* capture(Value* x, const Region& region);
 
  private:
   std::unique_ptr<Value> make_value(Type type, Region& region, Node* node);
-  Region& innermost() const;
-  Value* capture_into(Value* x, const Region& region);
 
   Graph graph_;
   std::vector<std::unique_ptr<Node>> open_scans_;

@@ -32,6 +32,7 @@ using Values = std::vector<Value*>;
 
 struct Region {
   Region* parent = nullptr;
+  Node* scan = nullptr;  ///< Whose body it is.
   int depth = 0;
   /// The first is always `samples`, which has a row for each sample of this region.
   std::vector<std::unique_ptr<Value>> arguments;

@@ -118,6 +118,10 @@ Type rule(const ToFloat& /*op*/, const Operands& in) {
   return {.shape = {1}, .level = in.ids(0).level};
 }
 
+Type rule(const ToId& op, const Operands& in) {
+  return {.element = Element::i32, .level = in.ids(0).level, .range = op.range};
+}
+
 Type rule(const Reshape& op, const Operands& in) {
   in.require(in.floats(0).size() == element_count(op.shape), "a shape of equal size");
   return with_shape(in.any(0), op.shape);
@@ -272,8 +276,16 @@ Type rule(const BatchNorm& /*op*/, const Operands& in) {
   return in.floats(0);
 }
 
+Type rule(const RepeatId& op, const Operands& in) {
+  in.require(in.any(0).level != Level::shared, "a value with rows");
+  if (op.id < 0 || (op.range != 0 && op.id >= op.range)) {
+    fail("the id {} is not from 0 to {}", op.id, op.range - 1);
+  }
+  return {.element = Element::i32, .level = in.any(0).level, .range = op.range};
+}
+
 Type rule(const Owners& op, const Operands& in) {
-  in.require(op.level < in.any(0).level, "a value of a deeper level");
+  in.grouped(0, op.level);
   in.require(in.count() == 1 || in.sequence(1).level == op.level, "a source of the given level");
   return index_type(in.any(0).level);
 }
@@ -312,6 +324,17 @@ Type rule(const WeightedSum& /*op*/, const Operands& in) {
   in.require(in.floats(2).size() == 1 && in.sequence(2).level == in.any(1).level,
              "one weight for each index");
   return with_level(rule(Gather{}, in), outer_level(in.any(1).level));
+}
+
+Type rule(const Premultiply& /*op*/, const Operands& in) {
+  const Type& table = in.sequence(0);
+  return infer(Matmul{}, {table, in.any(1)});
+}
+
+Type rule(const ProjectedSum& /*op*/, const Operands& in) {
+  const Type product = infer(Matmul{}, {rule(WeightedSum{}, in), in.any(3)});
+  in.require(in.floats(4).shape == product.shape, "the table's product with the weight");
+  return product;
 }
 
 Type rule(const Scan& /*op*/, const Operands& /*in*/) {

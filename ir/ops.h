@@ -75,6 +75,12 @@ struct ToFloat {
   static constexpr std::string_view name = "to_float";
 };
 
+/// An index as an id. One that is not below `range` is an error.
+struct ToId {
+  static constexpr std::string_view name = "to_id";
+  std::int64_t range;
+};
+
 struct Reshape {
   static constexpr std::string_view name = "reshape";
   Shape shape;
@@ -180,6 +186,13 @@ struct BatchNorm {
 
 // ---- Row indices for `gather`. These read only how their operands' rows are laid out.
 
+/// One id, or with a `range` of 0 one index, for every row.
+struct RepeatId {
+  static constexpr std::string_view name = "repeat_id";
+  std::int64_t id = 0;
+  std::int64_t range = 0;
+};
+
 /// (x, optional source): for each row of x, the sample or sub-sequence that it belongs to, as the
 /// row of a value of `level`. `source`, a sequence, must have one row for each sub-sequence.
 struct Owners {
@@ -265,10 +278,26 @@ struct Scan {
   std::optional<Search> search{};
 };
 
-using Op = std::variant<Input, Parameter, Literal, Constant, Unary, Binary, ToFloat, Reshape, Slice,
-                        Concat, Dot, ArgMax, Pick, Softmax, LayerNorm, Gather, Matmul, Transpose,
-                        Broadcast, Conv, Pool, BatchNorm, Owners, Ends, Neighbours, Windows,
-                        SampleRows, SegmentReduce, SegmentSoftmax, WeightedSum, Scan>;
+// A loop that multiplies a weighted sum of a table's rows by a weight can multiply the table
+// instead, once. Which is less work depends on the lengths, so these two ops settle it at run time.
+
+/// (table, weight, the sequence that the loop steps through unless it is a search): the table times
+/// weight^T where that pays, and otherwise a value without rows.
+struct Premultiply {
+  static constexpr std::string_view name = "premultiply";
+  std::optional<Search> search{};
+};
+
+/// (table, index, weights, weight, premultiplied): weighted_sum(table, index, weights) weight^T.
+struct ProjectedSum {
+  static constexpr std::string_view name = "projected_sum";
+};
+
+using Op = std::variant<Input, Parameter, Literal, Constant, Unary, Binary, ToFloat, ToId, Reshape,
+                        Slice, Concat, Dot, ArgMax, Pick, Softmax, LayerNorm, Gather, Matmul,
+                        Transpose, Broadcast, Conv, Pool, BatchNorm, RepeatId, Owners, Ends,
+                        Neighbours, Windows, SampleRows, SegmentReduce, SegmentSoftmax, WeightedSum,
+                        Scan, Premultiply, ProjectedSum>;
 
 template <class... Kinds>
 bool is_any(const Op& op) {
@@ -280,7 +309,7 @@ inline bool is_source(const Op& op) {
 }
 
 inline bool is_row_wise(const Op& op) {
-  return is_any<Unary, Binary, ToFloat, Reshape, Slice, Concat, Dot, ArgMax, Pick, Softmax,
+  return is_any<Unary, Binary, ToFloat, ToId, Reshape, Slice, Concat, Dot, ArgMax, Pick, Softmax,
                 LayerNorm, Gather>(op);
 }
 
@@ -291,7 +320,8 @@ inline bool maps_rows(const Op& op) {
 
 /// Whether the op reads that operand as a table, by index, and not row by row.
 inline bool is_table(const Op& op, size_t operand) {
-  return operand == 0 && is_any<Gather, WeightedSum>(op);
+  return (operand == 0 && is_any<Gather, WeightedSum, ProjectedSum>(op)) ||
+         (operand == 4 && is_any<ProjectedSum>(op));
 }
 
 /// Whether the op reads only the layout of that operand, and none of its elements.
@@ -299,7 +329,8 @@ inline bool is_layout_only(const Op& op, size_t operand) {
   if (const auto* scan = std::get_if<Scan>(&op)) {
     return operand <= static_cast<size_t>(scan->sequences);
   }
-  return is_any<Owners, Ends, Neighbours, Windows>(op) || (operand == 0 && is_any<SampleRows>(op));
+  return is_any<RepeatId, Owners, Ends, Neighbours, Windows>(op) ||
+         (operand == 2 && is_any<Premultiply>(op)) || (operand == 0 && is_any<SampleRows>(op));
 }
 
 /// The type of the result of any op but `Scan`. Throws `Error` if the operands do not fit.

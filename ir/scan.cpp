@@ -6,6 +6,20 @@
 
 namespace netc::ir {
 
+Value* stacked_from(const Value* result) {
+  const auto* op = result->defined_by<Scan>();
+  if (op == nullptr || op->search) {
+    return nullptr;
+  }
+  const ScanView scan(*result->node);
+  for (size_t output = 0; output < scan.outputs().size(); ++output) {
+    if (scan.stacked(output) == result) {
+      return scan.outputs()[output];
+    }
+  }
+  return nullptr;
+}
+
 Type index_type(Level level) {
   return {.element = Element::i32, .shape = {}, .level = level};
 }
@@ -57,8 +71,9 @@ std::vector<Type> ScanView::argument_types() const {
     types.push_back(index_type(outer_level(sequence->type.level)));
   }
   for (const Value* initial : initial_states()) {
-    if (initial->is_shared()) {
-      fail("a loop's state needs a value for each sample, but got {}", to_string(initial->type));
+    if (initial->is_shared() || initial->type.level == Level::nested) {
+      fail("a memory holds a row or a plain sequence for each sample, but got {}",
+           to_string(initial->type));
     }
     types.push_back(initial->type);
   }

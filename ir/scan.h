@@ -70,6 +70,9 @@ class ScanView {
   const Scan* op_;
 };
 
+/// The value in a loop's body that `result` holds at every step, or null if it is no such result.
+Value* stacked_from(const Value* result);
+
 /// The type of a row index with one row for each row of a value of `level`.
 Type index_type(Level level);
 

@@ -1,0 +1,331 @@
+#include "compiler/lower.h"
+
+#include <algorithm>
+#include <format>
+#include <optional>
+#include <ranges>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <variant>
+
+#include "ir/arguments.h"
+#include "ir/config.h"
+#include "ir/messages.h"
+#include "ir/signature.h"
+
+namespace netc::compiler {
+namespace {
+
+using ir::Value;
+using ir::Values;
+
+template <class T>
+std::optional<T> optional_attribute(const Call& call, std::string_view name) {
+  const Argument* argument = call.find(name);
+  const T* value = argument == nullptr ? nullptr : std::get_if<T>(argument);
+  return value == nullptr ? std::nullopt : std::optional(*value);
+}
+
+template <class T>
+T attribute(const Call& call, std::string_view name) {
+  if (std::optional<T> value = optional_attribute<T>(call, name)) {
+    return *std::move(value);
+  }
+  ir::fail("the model is damaged: {} lacks its '{}'", call.type, name);
+}
+
+Type output_type(const proto::Layer& layer) {
+  if (layer.outputs().empty()) {
+    ir::fail("the model is damaged: this layer has no output");
+  }
+  return ir::from_proto(layer.outputs(0).type());
+}
+
+// Memories become the loop's states, in the order in which the step lists them.
+std::vector<const proto::Layer*> memories_of(const proto::Layer& group) {
+  std::vector<const proto::Layer*> memories;
+  for (const proto::Layer& layer : group.step().layers()) {
+    if (layer.type() == "memory") {
+      memories.push_back(&layer);
+    }
+  }
+  return memories;
+}
+
+ir::Search search_of(const Call& call, std::int64_t vocabulary) {
+  return {.vocabulary = vocabulary,
+          .bos_id = attribute<std::int64_t>(call, "bos_id"),
+          .eos_id = attribute<std::int64_t>(call, "eos_id"),
+          .beam_size = attribute<std::int64_t>(call, "beam_size"),
+          .max_length = attribute<std::int64_t>(call, "max_length"),
+          .results = optional_attribute<std::int64_t>(call, "num_results_per_sample")};
+}
+
+// An error that already names its layer.
+class LayerError : public Error {
+ public:
+  LayerError(const proto::Layer& layer, const Error& cause)
+      : Error(std::format("layer '{}': {}", layer.name(), cause.message()), ir::trail_of(layer)) {}
+};
+
+class Lowering final : public ir::StoredLayerContext {
+ public:
+  Lowering(const proto::ModelConfig& config, const ir::LayerIndex& index)
+      : StoredLayerContext(
+            [&](std::uint32_t id) -> const proto::Layer& { return index.layer(id); }),
+        config_(&config),
+        index_(&index) {
+    for (const proto::Parameter& parameter : config.parameters()) {
+      shapes_[parameter.name()].assign(parameter.shape().begin(), parameter.shape().end());
+    }
+  }
+
+  ir::Graph run(std::span<const Layer> outputs) && {
+    std::ranges::for_each(outputs, [&](const Layer& output) { check_reachable(output); });
+    for (const proto::Layer& layer : config_->layers()) {
+      lower(layer);
+    }
+    Values results;
+    for (const Layer& output : outputs) {
+      results.push_back(outside_loops(output));
+    }
+    return std::move(ops_).finish(results);
+  }
+
+  Value* value_of(const Layer& layer) override {
+    const auto found = lowered_.find(layer.id());
+    const proto::Layer* group = index_->group_of(layer.id());
+    if (found == lowered_.end() || layer.output() >= found->second.size() ||
+        (group != nullptr && !std::ranges::contains(loops_, group, &Loop::group))) {
+      ir::fail("the model is damaged: '{}' cannot be read here", stored(layer).name());
+    }
+    return ops_.capture(found->second[layer.output()]);
+  }
+
+  Value* parameter(const ir::ParameterRequest& request) override {
+    const std::string& name = parameter_name(request.role);
+    if (shapes_[name] != request.shape) {
+      ir::fail("the model is damaged: '{}' has the shape {}, but must have {}", name,
+               to_string(shapes_[name]), to_string(request.shape));
+    }
+    return ops_.add(ir::Parameter{.parameter = name, .shape = request.shape});
+  }
+
+ private:
+  struct Loop {
+    const proto::Layer* group;
+    ir::ScanView scan;
+    std::vector<Layer> inputs;
+    size_t memories_seen = 0;
+  };
+
+  void lower(const proto::Layer& layer) {
+    try {
+      enter(layer);
+      Values outputs = outputs_of(layer, ir::call_of(layer));
+      const auto stored_type = [](const proto::Output& output) {
+        return ir::from_proto(output.type());
+      };
+      if (!std::ranges::equal(ir::types_of(outputs), layer.outputs(), {}, {}, stored_type)) {
+        ir::fail("the model is damaged: the stored types are not those that this layer gives");
+      }
+      lowered_[layer.id()] = std::move(outputs);
+    } catch (const LayerError&) {
+      throw;
+    } catch (const Error& error) {
+      throw LayerError(layer, error);
+    }
+  }
+
+  void enter(const proto::Layer& layer) {
+    current_ = &layer;
+    ops_.set_layer(layer.name());
+  }
+
+  Values outputs_of(const proto::Layer& layer, const Call& call) {
+    if (call.type == "data") {
+      return {data(layer)};
+    }
+    if (call.type == "recurrent_group") {
+      return recurrent_group(layer, call);
+    }
+    if (call.type == "beam_search") {
+      return beam_search(layer, call);
+    }
+    if (call.type == "step_input") {
+      return {step_input(attribute<Layer>(call, "input"))};
+    }
+    if (call.type == "generated_input") {
+      return {generated_input()};
+    }
+    if (call.type == "memory") {
+      return {loop().scan.state(loop().memories_seen++)};
+    }
+    if (call.type == "position") {
+      const std::int64_t range = output_type(layer).range;
+      return {
+          ops_.add(range == 0 ? ir::Op(ir::ToFloat{}) : ir::ToId{range}, {loop().scan.position()})};
+    }
+    return ir::Emitter::emit(call, ops_, *this) | std::views::transform(&ir::LayerOutput::value) |
+           std::ranges::to<Values>();
+  }
+
+  Value* data(const proto::Layer& layer) {
+    const Type type = output_type(layer);
+    const bool ids = type.element == Element::i32;
+    if (type.level == Level::shared || type.size() == 0 || ids != type.shape.empty() ||
+        ids != (type.range > 0)) {
+      ir::fail("the model is damaged: a data layer cannot be {}", to_string(type));
+    }
+    return ops_.add(ir::Input{.layer = layer.name(), .type = type});
+  }
+
+  Values recurrent_group(const proto::Layer& group, const Call& call) {
+    const ir::Scan op{.reverse = optional_attribute<bool>(call, "reverse").value_or(false)};
+    return run_step(group, op, ir::layers_in(call));
+  }
+
+  Values beam_search(const proto::Layer& group, const Call& call) {
+    return run_step(group, {.search = search_of(call, output_type(group).range)}, {});
+  }
+
+  Values run_step(const proto::Layer& group, const ir::Scan& op, const std::vector<Layer>& inputs) {
+    const std::vector<const proto::Layer*> memories = memories_of(group);
+    Values sequences;
+    for (const Layer& input : inputs) {
+      sequences.push_back(value_of(input));
+    }
+    Values initial;
+    for (const proto::Layer* memory : memories) {
+      initial.push_back(initial_state(*memory));
+    }
+    enter(group);
+    loops_.emplace_back(&group, ops_.open_scan(op, sequences, initial), inputs);
+    for (const proto::Layer& layer : group.step().layers()) {
+      lower(layer);
+    }
+    enter(group);
+    const ir::Node& scan = close_loop(group, memories, op.search.has_value());
+    return scan.results | std::views::drop(memories.size()) |
+           std::views::transform([](const auto& result) { return result.get(); }) |
+           std::ranges::to<Values>();
+  }
+
+  const ir::Node& close_loop(const proto::Layer& group,
+                             const std::vector<const proto::Layer*>& memories, bool search) {
+    Values next;
+    for (const proto::Layer* memory : memories) {
+      next.push_back(ops_.reshape(per_lane(memory->remembered()), output_type(*memory).shape));
+    }
+    Values outputs;
+    for (const proto::Reference& result : group.step().results()) {
+      Value* output = per_lane(result);
+      outputs.push_back(search ? ops_.unary(ir::UnaryKind::log, ops_.flatten(output)) : output);
+    }
+    loops_.pop_back();
+    return ops_.close_scan(next, outputs);
+  }
+
+  Value* initial_state(const proto::Layer& memory) {
+    enter(memory);
+    const Call call = ir::call_of(memory);
+    const Type type = output_type(memory);
+    if (const auto boot = optional_attribute<Layer>(call, "boot_layer")) {
+      return ops_.reshape(ops_.per_sample(value_of(*boot)), type.shape);
+    }
+    if (type.element == Element::i32) {
+      const auto id = optional_attribute<std::int64_t>(call, "boot_with_const_id").value_or(0);
+      return ops_.add(ir::RepeatId{.id = id, .range = type.range}, {ops_.innermost().samples()});
+    }
+    return ops_.per_sample(ops_.literal(0, type.shape));
+  }
+
+  Value* step_input(const Layer& input) {
+    const Loop& open = loop();
+    const auto same = [&](const Layer& other) {
+      return other.id() == input.id() && other.output() == input.output();
+    };
+    const auto found = std::ranges::find_if(open.inputs, same);
+    if (found == open.inputs.end()) {
+      ir::fail("the model is damaged: this is not one of the group's inputs");
+    }
+    const auto sequences = open.scan.sequences();
+    Value* sequence = sequences[static_cast<size_t>(found - open.inputs.begin())];
+    // Plain sequences must be equally long, so one index serves them all.
+    const auto first_alike = std::ranges::find_if(sequences, [&](const Value* other) {
+      return sequence->type.depth() == 1 ? other->type.depth() == 1 : other == sequence;
+    });
+    return ops_.gather(sequence,
+                       open.scan.rows(static_cast<size_t>(first_alike - sequences.begin())));
+  }
+
+  Value* generated_input() {
+    if (!loop().scan.op().search) {
+      ir::fail("the model is damaged: generated_input is outside a search");
+    }
+    const std::string& name = parameter_name("weight");
+    Value* table = ops_.add(ir::Parameter{.parameter = name, .shape = shapes_[name]});
+    return ops_.gather(table, loop().scan.previous_id());
+  }
+
+  Value* per_lane(const proto::Reference& reference) {
+    return ops_.per_sample(value_of(ir::from_proto(reference)));
+  }
+
+  Loop& loop() {
+    if (loops_.empty()) {
+      ir::fail("the model is damaged: {} is outside a step", current_->type());
+    }
+    return loops_.back();
+  }
+
+  const std::string& parameter_name(std::string_view role) const {
+    for (const proto::ParameterUse& use : current_->parameters()) {
+      if (use.role() == role && shapes_.contains(use.name())) {
+        return use.name();
+      }
+    }
+    ir::fail("the model is damaged: the parameter '{}' is missing", role);
+  }
+
+  void check_reachable(const Layer& output) const {
+    int depth = index_->type(ir::to_proto(output)).depth();
+    for (const proto::Layer* group = index_->group_of(output.id()); group != nullptr;
+         group = index_->group_of(group->id())) {
+      if (group->type() == "beam_search") {
+        ir::fail("'{}' is inside the search '{}', so it has no single value to output",
+                 name_of(output), group->name());
+      }
+      if (++depth > 2) {
+        ir::fail("'{}' cannot be an output: over all steps of '{}' it nests more than two levels",
+                 name_of(output), group->name());
+      }
+    }
+  }
+
+  Value* outside_loops(const Layer& output) {
+    Value* value = lowered_.at(output.id()).at(output.output());
+    while (value->region->depth > 0) {
+      value = ops_.stack(value);
+    }
+    return value;
+  }
+
+  const proto::ModelConfig* config_;
+  const ir::LayerIndex* index_;
+  std::unordered_map<std::string, Shape> shapes_;
+  std::unordered_map<std::uint32_t, Values> lowered_;
+  std::vector<Loop> loops_;
+  const proto::Layer* current_ = nullptr;
+  ir::Builder ops_;
+};
+
+}  // namespace
+
+ir::Graph lower(const proto::ModelConfig& config, std::span<const Layer> outputs) {
+  const ir::LayerIndex index(config);
+  return Lowering(config, index).run(outputs);
+}
+
+}  // namespace netc::compiler

@@ -1,0 +1,76 @@
+// Each convolution and pooling becomes channels-last, between two transposes. Element-wise ops move
+// inside the second, and it then cancels against the first of the next one.
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+#include "compiler/rewriter.h"
+
+namespace netc::compiler {
+namespace {
+
+using ir::Value;
+using ir::Values;
+
+Shape planar_axes() {
+  return {2, 0, 1};
+}
+
+bool was_channels_last(const Value* image) {
+  const auto* transpose = image->defined_by<ir::Transpose>();
+  return transpose != nullptr && transpose->axes == planar_axes();
+}
+
+Value* to_channels_last(ir::Builder& ops, Value* image) {
+  return was_channels_last(image) ? image->operand(0) : ops.add(ir::Transpose{{1, 2, 0}}, {image});
+}
+
+Value* to_planar(ir::Builder& ops, Value* image) {
+  return ops.add(ir::Transpose{planar_axes()}, {image});
+}
+
+template <class Kind>
+Value* run_channels_last(ir::Builder& ops, Kind op, Values operands) {
+  constexpr size_t addend = 3;
+  op.channels_last = true;
+  operands[0] = to_channels_last(ops, operands[0]);
+  if (operands.size() > addend) {
+    operands[addend] = to_channels_last(ops, operands[addend]);
+  }
+  return to_planar(ops, ops.add(op, operands));
+}
+
+Value* element_wise_channels_last(ir::Builder& ops, const ir::Node& node, Values operands) {
+  const Shape& shape = node.result()->type.shape;
+  const auto is_image = [&](const Value* operand) { return operand->type.shape == shape; };
+  const auto is_ready = [&](const Value* operand) {
+    return is_image(operand) ? operand->is_shared() || was_channels_last(operand)
+                             : operand->type.size() == 1;
+  };
+  if (node.result()->type.size() == 1 || !std::ranges::any_of(operands, was_channels_last) ||
+      !std::ranges::all_of(operands, is_ready) || shape.size() != 3) {
+    return nullptr;
+  }
+  for (Value*& operand : operands) {
+    operand = is_image(operand) ? to_channels_last(ops, operand) : operand;
+  }
+  return to_planar(ops, ops.add(node.op, operands));
+}
+
+}  // namespace
+
+ir::Graph choose_layouts(const ir::Graph& graph) {
+  return rewrite(graph,
+                 [](ir::Builder& ops, const ir::Node& node, const Values& operands) -> Value* {
+                   if (const auto* conv = node.as<ir::Conv>()) {
+                     return run_channels_last(ops, *conv, operands);
+                   }
+                   if (const auto* pool = node.as<ir::Pool>()) {
+                     return run_channels_last(ops, *pool, operands);
+                   }
+                   return ir::is_any<ir::Unary, ir::Binary>(node.op)
+                              ? element_wise_channels_last(ops, node, operands)
+                              : nullptr;
+                 });
+}
+
+}  // namespace netc::compiler

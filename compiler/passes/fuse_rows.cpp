@@ -1,0 +1,95 @@
+// Each node gets a stage: the most kernel boundaries on any path from it to the region's end.
+// Connected row-wise nodes of one stage form a group. No path can leave a group and come back,
+// because leaving crosses a boundary.
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <tuple>
+#include <vector>
+
+#include "compiler/passes/passes.h"
+
+namespace netc::compiler {
+namespace {
+
+using ir::Node;
+using ir::Value;
+
+// Whether a single program can pass `reader` its operand row by row.
+bool can_fuse(const Node& reader, size_t operand) {
+  if (!ir::is_row_wise(reader.op) || ir::is_table(reader.op, operand)) {
+    return false;
+  }
+  const Value* value = reader.operands[operand];
+  return value->node != nullptr && ir::is_row_wise(value->node->op) &&
+         value->type.level == reader.result()->type.level;
+}
+
+class Fuser {
+ public:
+  explicit Fuser(size_t value_count) : stages_(value_count), leaders_(value_count) {
+    std::ranges::iota(leaders_, size_t{0});
+  }
+
+  void fuse(ir::Region& region) {
+    for (const auto& node : region.nodes | std::views::reverse) {
+      assign_stages(*node);
+    }
+    for (const auto& node : region.nodes) {
+      join_operands(*node);
+    }
+    for (const auto& node : region.nodes) {
+      node->group = ir::is_row_wise(node->op) ? 1 + leader_of(key(*node)) : 0;
+      if (node->body) {
+        fuse(*node->body);
+      }
+    }
+    std::ranges::stable_sort(region.nodes, {}, [&](const auto& node) {
+      return std::tuple(-stages_[key(*node)], node->group);
+    });
+  }
+
+ private:
+  // A node's stage and group are kept under the id of its first result.
+  static size_t key(const Node& node) { return node.result()->id; }
+
+  void assign_stages(const Node& reader) {
+    const ir::Values reads = ir::reads_of(reader);
+    for (size_t index = 0; index < reads.size(); ++index) {
+      if (reads[index]->node != nullptr && reads[index]->region == reader.result()->region) {
+        int& stage = stages_[key(*reads[index]->node)];
+        stage = std::max(stage, stages_[key(reader)] + (can_fuse(reader, index) ? 0 : 1));
+      }
+    }
+  }
+
+  void join_operands(const Node& reader) {
+    for (size_t index = 0; index < reader.operands.size(); ++index) {
+      const size_t operand = reader.operands[index]->id;
+      if (can_fuse(reader, index) && stages_[operand] == stages_[key(reader)]) {
+        const size_t leader = leader_of(operand);
+        leaders_[leader_of(key(reader))] = leader;
+      }
+    }
+  }
+
+  size_t leader_of(size_t member) {
+    while (leaders_[member] != member) {
+      leaders_[member] = leaders_[leaders_[member]];
+      member = leaders_[member];
+    }
+    return member;
+  }
+
+  std::vector<int> stages_;
+  std::vector<size_t> leaders_;
+};
+
+}  // namespace
+
+ir::Graph fuse_rows(ir::Graph graph) {
+  Fuser(graph.value_count).fuse(*graph.root);
+  return graph;
+}
+
+}  // namespace netc::compiler
