@@ -1,0 +1,145 @@
+#include "backends/cpu/kernel.h"
+
+#include <chrono>
+#include <format>
+#include <ranges>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/packed_matrix.h"
+#include "ir/messages.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+// Empty for a graph's input.
+std::optional<Tensor> constant_of(const ir::Node& node, const Weights& weights) {
+  if (const auto* literal = node.as<ir::Literal>()) {
+    const auto count = static_cast<size_t>(element_count(literal->shape));
+    return Tensor(std::vector(count, literal->value), literal->shape);
+  }
+  if (const auto* constant = node.as<ir::Constant>()) {
+    return constant->data;
+  }
+  if (const auto* parameter = node.as<ir::Parameter>()) {
+    const auto found = weights.find(parameter->parameter);
+    return found == weights.end() ? Tensor() : found->second;
+  }
+  return std::nullopt;
+}
+
+Kernel kernel_for(const ir::Task& task, Preparation& prepare) {
+  const ir::Op& op = task.nodes.front()->op;
+  if (ir::is_row_wise(op)) {
+    return make_row_program(task, prepare);
+  }
+  return std::visit(
+      [&](const auto& kind) -> Kernel {
+        const Site site{.task = task, .prepare = prepare};
+        if constexpr (requires { make_kernel(kind, site); }) {
+          return make_kernel(kind, site);
+        } else {
+          throw InternalError(std::format("the CPU has no kernel for {}", kind.name));
+        }
+      },
+      op);
+}
+
+// An error that already names its layer.
+class KernelError : public Error {
+ public:
+  KernelError(const std::string& layer, const Error& cause)
+      : Error(std::format("layer '{}': {}", layer, cause.message())) {}
+};
+
+}  // namespace
+
+Preparation::Preparation(const ir::Plan& plan, const Weights& weights)
+    : plan_(&plan), size_{.values = plan.graph.value_count, .buffers = plan.buffer_count} {
+  for (const auto& node : plan.graph.root->nodes) {
+    if (const std::optional<Tensor> tensor = constant_of(*node, weights)) {
+      if (tensor->element() != Element::f32 || tensor->size() != node->result()->type.size()) {
+        ir::fail("layer '{}' has no weights of the shape {}", node->layer,
+                 to_string(node->result()->type.shape));
+      }
+      constants_[node->result()] = {.port = port(node->result()), .tensor = *tensor};
+    }
+  }
+}
+
+Port Preparation::port(const ir::Value* value) const {
+  return {.id = value->id,
+          .buffer = plan_->buffers[value->id].value_or(0),
+          .width = value->type.size()};
+}
+
+std::vector<Port> Preparation::ports(std::span<ir::Value* const> values) const {
+  return values | std::views::transform([&](const ir::Value* value) { return port(value); }) |
+         std::ranges::to<std::vector>();
+}
+
+Port Preparation::read(const ir::Value* value) {
+  if (const auto found = constants_.find(value); found != constants_.end()) {
+    found->second.read = true;
+  }
+  return port(value);
+}
+
+std::vector<Port> Preparation::read_all(std::span<ir::Value* const> values) {
+  return values | std::views::transform([&](const ir::Value* value) { return read(value); }) |
+         std::ranges::to<std::vector>();
+}
+
+const Tensor* Preparation::constant(const ir::Value* value) const {
+  const auto found = constants_.find(value);
+  return found == constants_.end() ? nullptr : &found->second.tensor;
+}
+
+std::shared_ptr<const PackedMatrix> Preparation::packed(const ir::Value* weight) {
+  std::shared_ptr<const PackedMatrix>& packed = packed_[weight];
+  if (const Tensor* tensor = constant(weight); tensor != nullptr && !packed) {
+    auto matrix = std::make_shared<PackedMatrix>();
+    matrix->pack(tensor->values().data(), weight->type.shape);
+    packed = std::move(matrix);
+  }
+  return packed;
+}
+
+std::vector<Preparation::Constant> Preparation::constants_read() const {
+  return constants_ | std::views::values | std::views::filter(&Constant::read) |
+         std::ranges::to<std::vector>();
+}
+
+KernelList::KernelList(const std::vector<ir::Task>& tasks, Preparation& preparation) {
+  for (const ir::Task& task : tasks) {
+    entries_.emplace_back(kernel_for(task, preparation), task.nodes.back()->layer);
+  }
+}
+
+void KernelList::run(Frame& frame) const {
+  for (const Entry& entry : entries_) {
+    try {
+      if (frame.options.profile == nullptr) {
+        entry.kernel(frame);
+      } else {
+        run_profiled(entry, frame);
+      }
+    } catch (const KernelError&) {
+      throw;
+    } catch (const Error& error) {
+      throw KernelError(entry.layer, error);
+    }
+  }
+}
+
+// A loop is charged only for the time that its body's kernels have not claimed.
+void KernelList::run_profiled(const Entry& entry, Frame& frame) {
+  const double claimed_before = frame.profiled_seconds;
+  const auto start = std::chrono::steady_clock::now();
+  entry.kernel(frame);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  (*frame.options.profile)[entry.layer] +=
+      elapsed.count() - (frame.profiled_seconds - claimed_before);
+  frame.profiled_seconds = claimed_before + elapsed.count();
+}
+
+}  // namespace netc::backends::cpu

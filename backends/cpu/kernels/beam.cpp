@@ -1,0 +1,103 @@
+#include "backends/cpu/kernels/beam.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "ir/messages.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+using Hypothesis = Beam::Hypothesis;
+
+// The score that a newcomer must beat to enter a list of `capacity`.
+float bar(const std::vector<Hypothesis>& best, size_t capacity) {
+  return best.size() < capacity ? -INFINITY : best.back().score;
+}
+
+// Of equal scores, the earlier stays ahead.
+void admit(std::vector<Hypothesis>& best, size_t capacity, const Hypothesis& newcomer) {
+  if (newcomer.score <= bar(best, capacity)) {
+    return;
+  }
+  if (best.size() == capacity) {
+    best.pop_back();
+  }
+  best.insert(std::ranges::upper_bound(best, newcomer.score, std::greater{}, &Hypothesis::score),
+              newcomer);
+}
+
+}  // namespace
+
+void Beam::reset(const ir::Search& search) {
+  search_ = search;
+  results_ = static_cast<size_t>(search.results.value_or(search.beam_size));
+  length_ = 0;
+  live_.assign(
+      1, {.score = 0, .id = static_cast<std::int32_t>(search.bos_id), .parent = 0, .link = -1});
+  finished_.clear();
+  trail_.clear();
+}
+
+// Each live hypothesis has one extension that ends in eos, so a beam's worth of others are among
+// the best `beam_size + live`.
+void Beam::rank_extensions(const float* log_probabilities, const RowFunctions& functions) {
+  const size_t capacity = static_cast<size_t>(search_.beam_size) + live_.size();
+  const std::int64_t ids = search_.vocabulary;
+  ranked_.clear();
+  for (std::int32_t parent = 0; parent < std::ssize(live_); ++parent) {
+    const Hypothesis& before = live_[static_cast<size_t>(parent)];
+    std::int32_t link = -1;
+    if (length_ > 0) {
+      link = static_cast<std::int32_t>(trail_.size());
+      trail_.emplace_back(before.id, before.link);
+    }
+    const float* row = log_probabilities + (parent * ids);
+    const auto next_from = [&](std::int64_t id) {
+      return functions.find_above(row, id, ids, before.score, bar(ranked_, capacity));
+    };
+    for (std::int64_t id = next_from(0); id < ids; id = next_from(id + 1)) {
+      if (std::isnan(row[id])) {
+        ir::fail("a search's step must return probabilities, but one is negative or not a number");
+      }
+      admit(ranked_, capacity,
+            {.score = before.score + row[id],
+             .id = static_cast<std::int32_t>(id),
+             .parent = parent,
+             .link = link});
+    }
+  }
+}
+
+void Beam::advance(const float* log_probabilities, const RowFunctions& functions) {
+  rank_extensions(log_probabilities, functions);
+  ++length_;
+  live_.clear();
+  std::int64_t rank = 0;
+  for (const Hypothesis& extension : ranked_) {
+    const bool ends = extension.id == search_.eos_id || length_ == search_.max_length;
+    if (ends && rank < search_.beam_size) {
+      admit(finished_, results_, extension);
+    } else if (!ends && std::ssize(live_) < search_.beam_size) {
+      live_.push_back(extension);
+    }
+    ++rank;
+  }
+  // Scores only fall, so these can neither become results nor crowd out one that could.
+  std::erase_if(live_, [&](const Hypothesis& hypothesis) {
+    return hypothesis.score <= bar(finished_, results_);
+  });
+}
+
+void Beam::append_ids(const Hypothesis& hypothesis, std::vector<std::int32_t>& ids) const {
+  const auto start = std::ssize(ids);
+  ids.push_back(hypothesis.id);
+  for (std::int32_t link = hypothesis.link; link != -1;
+       link = trail_[static_cast<size_t>(link)].before) {
+    ids.push_back(trail_[static_cast<size_t>(link)].id);
+  }
+  std::reverse(ids.begin() + start, ids.end());
+}
+
+}  // namespace netc::backends::cpu

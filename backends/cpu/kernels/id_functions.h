@@ -1,0 +1,16 @@
+// The row functions that read or write ids, and gain nothing from vector code.
+#pragma once
+
+#include "backends/cpu/simd/row_functions.h"
+
+namespace netc::backends::cpu {
+
+/// With `Fill`, the index -1 gives a row of `scalar`.
+template <bool Fill>
+void gather_rows(const RowArgs& args);
+void pick(const RowArgs& args);
+void argmax(const RowArgs& args);
+void id_to_float(const RowArgs& args);
+void checked_id(const RowArgs& args);
+
+}  // namespace netc::backends::cpu

@@ -1,0 +1,108 @@
+// Kernels that turn a layout into row indices.
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "backends/cpu/kernels/kernels.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+using Index = std::int32_t;
+
+Index neighbour(const ir::Neighbours& op, RowRange sequence, Index row) {
+  const std::int64_t target = row + op.offset;
+  const bool inside = target >= sequence.begin && target < sequence.end;
+  if (!op.padding_before) {
+    return inside ? static_cast<Index>(target) : -1;
+  }
+  const Index edge = target < sequence.begin ? sequence.begin : sequence.end;
+  return inside ? -1 : static_cast<Index>(*op.padding_before + target - edge);
+}
+
+void append_windows(const ir::Windows& op, std::int64_t length, OwnedLayout& layout) {
+  const std::int64_t count = (length + op.stride - 1) / op.stride;
+  const std::int64_t short_one = op.short_first ? 0 : count - 1;
+  layout.outer.append(count);
+  for (std::int64_t window = 0; window < count; ++window) {
+    layout.inner.append(window == short_one ? length - ((count - 1) * op.stride) : op.stride);
+  }
+}
+
+}  // namespace
+
+Kernel make_kernel(const ir::RepeatId& op, const Site& site) {
+  return [id = static_cast<Index>(op.id), like = site.input(0), out = site.output()](Frame& frame) {
+    std::fill_n(frame.allocate<Index>(out, frame[like]), frame[like].rows, id);
+  };
+}
+
+Kernel make_kernel(const ir::Owners& op, const Site& site) {
+  const auto source = site.operand_count() > 1 ? std::optional(site.input(1)) : std::nullopt;
+  return [level = op.level, like = site.input(0), source, out = site.output()](Frame& frame) {
+    const Layout& x = frame[like];
+    if (source) {
+      check_same_lengths(*frame[*source].outer, *x.outer);
+    }
+    auto* owners = frame.allocate<Index>(out, x);
+    for (Index group = 0; group < x.grouped_to(level).rows; ++group) {
+      const RowRange rows = x.rows_of(level, group);
+      std::fill(owners + rows.begin, owners + rows.end, group);
+    }
+  };
+}
+
+Kernel make_kernel(const ir::Ends& op, const Site& site) {
+  return [op, like = site.input(0), out = site.output()](Frame& frame) {
+    const Layout& x = frame[like];
+    const Layout groups = x.grouped_to(op.level);
+    auto* ends = frame.allocate<Index>(out, groups);
+    for (std::int64_t group = 0; group < groups.rows; ++group) {
+      const RowRange rows = x.rows_of(op.level, group);
+      const Index end = op.last ? rows.end - 1 : rows.begin;
+      ends[group] = rows.begin == rows.end ? -1 : end;
+    }
+  };
+}
+
+Kernel make_kernel(const ir::Neighbours& op, const Site& site) {
+  return [op, like = site.input(0), out = site.output()](Frame& frame) {
+    const Segments& segments = frame[like].innermost();
+    auto* index = frame.allocate<Index>(out, frame[like]);
+    for (std::int64_t segment = 0; segment < segments.count(); ++segment) {
+      const RowRange sequence{.begin = segments.begin(segment), .end = segments.end(segment)};
+      for (Index row = sequence.begin; row < sequence.end; ++row) {
+        index[row] = neighbour(op, sequence, row);
+      }
+    }
+  };
+}
+
+Kernel make_kernel(const ir::Windows& op, const Site& site) {
+  return [op, like = site.input(0), out = site.output(),
+          scratch = site.prepare.new_scratch()](Frame& frame) {
+    const Layout& x = frame[like];
+    auto& layout = frame.scratch<OwnedLayout>(scratch);
+    layout.outer.clear(x.outer->origin);
+    layout.inner.clear(x.outer->origin);
+    for (std::int64_t sample = 0; sample < x.outer->count(); ++sample) {
+      append_windows(op, x.outer->length(sample), layout);
+    }
+    auto* index = frame.allocate<Index>(
+        out, {.rows = x.rows, .outer = &layout.outer, .inner = &layout.inner});
+    std::iota(index, index + x.rows, 0);
+  };
+}
+
+Kernel make_kernel(const ir::SampleRows& /*op*/, const Site& site) {
+  return [like = site.input(0), chosen = site.input(1), out = site.output(),
+          scratch = site.prepare.new_scratch()](Frame& frame) {
+    const Layout& x = frame[like];
+    const std::span<const Index> samples = frame[chosen].ids();
+    auto* index =
+        frame.allocate<Index>(out, frame.scratch<OwnedLayout>(scratch).select(x, samples));
+    list_rows(x, samples, index);
+  };
+}
+
+}  // namespace netc::backends::cpu

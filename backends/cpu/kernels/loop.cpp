@@ -1,0 +1,156 @@
+#include "backends/cpu/kernels/loop.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "backends/cpu/packed_matrix.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+// With more lanes than this, a step's values would push the weights out of the cache.
+constexpr std::int64_t most_lanes_in_chunk = 96;
+
+std::int64_t divide_up(std::int64_t a, std::int64_t b) {
+  return (a + b - 1) / b;
+}
+
+// Copies the chosen samples of `source`.
+View take(const View& source, std::int64_t width, Indices chosen, Buffer& buffer,
+          OwnedLayout& owned) {
+  const bool ragged = source.outer != nullptr;
+  const Layout layout = ragged ? owned.select(source, chosen) : Layout{.rows = std::ssize(chosen)};
+  float* const data = buffer.reserve(layout.rows * width);
+  float* next = data;
+  for (const std::int32_t sample : chosen) {
+    const RowRange rows = ragged ? source.rows_of(Level::sample, sample)
+                                 : RowRange{.begin = sample, .end = sample + 1};
+    next = std::copy(source.floats() + (rows.begin * width), source.floats() + (rows.end * width),
+                     next);
+  }
+  return {layout, data};
+}
+
+// Samples come sorted by length. Each run of them is dealt out to `threads` chunks, which are
+// thus about equally long.
+struct Dealer {
+  Indices samples;
+  std::int64_t threads;
+  std::int64_t runs;
+
+  std::int64_t chunks() const { return runs * threads; }
+
+  void deal(std::int64_t chunk, std::vector<std::int32_t>& hand) const {
+    const std::int64_t run = chunk / threads;
+    const std::int64_t end = std::ssize(samples) * (run + 1) / runs;
+    hand.clear();
+    for (std::int64_t at = (std::ssize(samples) * run / runs) + (chunk % threads); at < end;
+         at += threads) {
+      hand.push_back(samples[static_cast<size_t>(at)]);
+    }
+  }
+};
+
+}  // namespace
+
+ir::Search with_overrides(ir::Search search, const CallOptions& options) {
+  search.beam_size = options.beam_size.value_or(search.beam_size);
+  search.max_length = options.max_length.value_or(search.max_length);
+  search.results = options.results.value_or(
+      std::min(search.results.value_or(search.beam_size), search.beam_size));
+  ir::check(search);
+  return search;
+}
+
+Loop::Loop(const Site& site)
+    : body_(site.task.body, site.prepare),
+      outer_samples_(site.input(0)),
+      outer_values_(site.prepare.ports(site.task.inputs)),
+      states_slot_(site.prepare.new_scratch()),
+      chunk_slot_(site.prepare.new_scratch()) {
+  const ir::ScanView scan(site.node());
+  samples_ = site.prepare.port(scan.samples());
+  position_ = site.prepare.port(scan.position());
+  initial_states_ = site.prepare.ports(scan.initial_states());
+  next_states_ = site.prepare.ports(scan.next_states());
+  for (size_t state = 0; state < scan.state_count(); ++state) {
+    states_.push_back(site.prepare.port(scan.state(state)));
+  }
+  ir::for_each_node(scan.body(), [&](const ir::Node& node) {
+    weights_ += ir::is_any<ir::Matmul, ir::Conv>(node.op) ? node.operands[1]->type.size() : 0;
+  });
+}
+
+// A thread on its own reads all the weights at every step. That is free while they fit its cache,
+// and otherwise takes several lanes to pay for.
+int Loop::threads_with_own_chunks(const Team& team, std::int64_t samples,
+                                  std::int64_t lanes) const {
+  constexpr std::int64_t weights_in_own_cache = 128 << 10;
+  constexpr std::int64_t weights_in_shared_cache = 2 << 20;
+  std::int64_t least_lanes = weights_ <= weights_in_shared_cache ? 4 : 16;
+  least_lanes = weights_ <= weights_in_own_cache ? 1 : least_lanes;
+  const std::int64_t threads = std::min<std::int64_t>(team.size(), samples);
+  const bool enough = lanes >= least_lanes * team.size() && samples >= team.size();
+  return enough || least_lanes == 1 ? static_cast<int>(threads) : 1;
+}
+
+void Loop::for_each_chunk(Frame& frame, Indices samples, std::int64_t lanes_per_sample,
+                          FunctionRef<Frame&, Indices> run) const {
+  if (samples.empty()) {
+    return;
+  }
+  const std::int64_t lanes = std::ssize(samples) * lanes_per_sample;
+  const int threads = threads_with_own_chunks(frame.team, std::ssize(samples), lanes);
+  const std::int64_t runs =
+      std::min(divide_up(lanes, threads * most_lanes_in_chunk), std::ssize(samples) / threads);
+  const Dealer dealer{.samples = samples, .threads = threads, .runs = runs};
+  std::atomic<std::int64_t> next_chunk = 0;
+  const auto work = [&](Frame& own) {
+    auto& hand = own.scratch<std::vector<std::int32_t>>(chunk_slot_);
+    for (std::int64_t chunk = next_chunk++; chunk < dealer.chunks(); chunk = next_chunk++) {
+      dealer.deal(chunk, hand);
+      run(own, hand);
+    }
+  };
+  if (threads == 1) {
+    frame.team.stay_resident(PackedMatrix::cycles(lanes, weights_), [&] { work(frame); });
+    return;
+  }
+  for (int part = 0; part < threads; ++part) {
+    frame.lend(frame.helper(part), outer_values_, part == 0);
+  }
+  frame.team.run(threads, [&](int part) { work(frame.helper(part)); });
+  frame.profiled_seconds += frame.helper(0).profiled_seconds;
+}
+
+States& Loop::start(Frame& frame) const {
+  auto& states = frame.scratch<States>(states_slot_);
+  states.sources_.clear();
+  for (const Port& initial : initial_states_) {
+    states.sources_.push_back(frame[initial]);
+  }
+  for (auto& set : states.storage_) {
+    set.resize(states_.size());
+  }
+  return states;
+}
+
+void Loop::step(Frame& frame, std::int32_t position, Indices samples, Indices parents) const {
+  auto& states = frame.scratch<States>(states_slot_);
+  states.current_ = 1 - states.current_;
+  for (size_t state = 0; state < states_.size(); ++state) {
+    auto& [buffer, layout] = states.storage_.at(states.current_)[state];
+    frame[states_[state]] =
+        take(states.sources_[state], states_[state].width, parents, buffer, layout);
+  }
+  states.positions_.assign(samples.size(), position);
+  frame[position_] = view_of(states.positions_);
+  frame[samples_] = view_of(samples);
+  body_.run(frame);
+  for (size_t state = 0; state < states_.size(); ++state) {
+    states.sources_[state] = frame[next_states_[state]];
+  }
+}
+
+}  // namespace netc::backends::cpu

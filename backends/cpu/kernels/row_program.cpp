@@ -1,0 +1,90 @@
+// Runs row code, a tile of rows at a time, so that values between the ops never leave the cache.
+#include <algorithm>
+#include <vector>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/row_code.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+// The inputs that the task reads row by row, which must all have one layout.
+std::vector<Port> row_inputs(const ir::Task& task, const Preparation& prepare) {
+  std::vector<Port> ports;
+  for (const ir::Node* node : task.nodes) {
+    for (size_t index = 0; index < node->operands.size(); ++index) {
+      const ir::Value* operand = node->operands[index];
+      const bool fused =
+          operand->node != nullptr && node->group != 0 && operand->node->group == node->group;
+      if (!fused && !operand->is_shared() && !ir::is_table(node->op, index)) {
+        ports.push_back(prepare.port(operand));
+      }
+    }
+  }
+  return ports;
+}
+
+class RowProgram {
+ public:
+  RowProgram(const ir::Task& task, Preparation& prepare)
+      : code_(compile_rows(task)),
+        row_inputs_(row_inputs(task, prepare)),
+        outputs_(prepare.ports(task.outputs)),
+        areas_(1) {
+    std::ranges::copy(prepare.read_all(task.inputs), std::back_inserter(areas_));
+    std::ranges::copy(outputs_, std::back_inserter(areas_));
+  }
+
+  void operator()(Frame& frame) const {
+    const Layout layout = row_inputs_.empty() ? Layout{} : frame[row_inputs_.front()];
+    for (size_t index = 1; layout.outer != nullptr && index < row_inputs_.size(); ++index) {
+      check_same_layout(layout, frame[row_inputs_[index]]);
+    }
+    for (const Port& output : outputs_) {
+      frame.allocate(output, layout);
+    }
+    frame.team.split(layout.rows * code_.rows_per_row, code_.cycles_per_row,
+                     [&](std::int64_t begin, std::int64_t end) { run(frame, begin, end); });
+  }
+
+ private:
+  void run(Frame& frame, std::int64_t begin, std::int64_t end) const {
+    static thread_local Buffer thread_registers;
+    float* registers = thread_registers.reserve(code_.register_floats);
+    for (std::int64_t first = begin; first < end; first += code_.tile_rows) {
+      const auto locate = [&](const Place& place) -> Strided<const float> {
+        const float* start = place.area == 0
+                                 ? registers
+                                 : frame[areas_[place.area]].floats() + (first * place.stride);
+        return {.data = start + place.offset, .stride = place.stride};
+      };
+      const std::int64_t rows = std::min(code_.tile_rows, end - first);
+      for (const Instruction& instruction : code_.instructions) {
+        const Strided<const float> out = locate(instruction.out);
+        instruction.function({
+            .out = {.data = const_cast<float*>(out.data),
+                    .stride = out.stride},  // NOLINT(*-const-cast)
+            .in = {locate(instruction.in[0]), locate(instruction.in[1]), locate(instruction.in[2])},
+            .rows = instruction.flat ? 1 : rows,
+            .width = instruction.flat ? rows * instruction.width : instruction.width,
+            .scalar = instruction.scalar,
+            .limit = instruction.limited_by_table ? frame[areas_[instruction.in[0].area]].rows
+                                                  : instruction.limit,
+        });
+      }
+    }
+  }
+
+  RowCode code_;
+  std::vector<Port> row_inputs_;
+  std::vector<Port> outputs_;
+  std::vector<Port> areas_;
+};
+
+}  // namespace
+
+Kernel make_row_program(const ir::Task& task, Preparation& prepare) {
+  return RowProgram(task, prepare);
+}
+
+}  // namespace netc::backends::cpu

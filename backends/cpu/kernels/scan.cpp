@@ -1,0 +1,230 @@
+// A loop over sequences. Samples run longest first, so the live ones are always a prefix, and the
+// batch simply shrinks as they end.
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/kernels/loop.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+using Index = std::int32_t;
+
+// Builds one result of the loop from lanes that arrive in any order, from any thread. A slot is a
+// step of a sample for an output, and a sample for a final state.
+class Collector {
+ public:
+  Collector(const ir::Value* result, bool ragged, Preparation& prepare)
+      : port_(prepare.port(result)), ragged_(ragged), scratch_(prepare.new_scratch()) {}
+
+  void begin(Frame& frame, const Layout& slots) const {
+    auto& scratch = frame.scratch<Scratch>(scratch_);
+    scratch.slots = slots;
+    if (ragged_) {
+      scratch.pieces.resize(static_cast<size_t>(slots.rows));
+    } else {
+      scratch.rows = frame.allocate(port_, slots);
+    }
+  }
+
+  void put(Frame& owner, Index slot, const View& source, Index lane) const {
+    auto& scratch = owner.scratch<Scratch>(scratch_);
+    const std::int64_t width = port_.width;
+    if (!ragged_) {
+      std::copy_n(source.floats() + (lane * width), width, scratch.rows + (slot * width));
+      return;
+    }
+    Piece& piece = scratch.pieces[static_cast<size_t>(slot)];
+    piece.origin = source.outer->origin;
+    piece.elements.assign(source.floats() + (source.outer->begin(lane) * width),
+                          source.floats() + (source.outer->end(lane) * width));
+  }
+
+  // Sequences have no place in the result until all their lengths are known.
+  void finish(Frame& frame) const {
+    if (!ragged_) {
+      return;
+    }
+    auto& [slots, rows, pieces, segments] = frame.scratch<Scratch>(scratch_);
+    segments.clear(pieces.empty() ? "" : pieces.front().origin);
+    for (const Piece& piece : pieces) {
+      segments.append(std::ssize(piece.elements) / port_.width);
+    }
+    const bool nested = slots.outer != nullptr;
+    float* next = frame.allocate(port_, {.rows = segments.offsets.back(),
+                                         .outer = nested ? slots.outer : &segments,
+                                         .inner = nested ? &segments : nullptr});
+    for (const Piece& piece : pieces) {
+      next = std::ranges::copy(piece.elements, next).out;
+    }
+  }
+
+ private:
+  struct Piece {
+    std::vector<float> elements;
+    std::string_view origin;
+  };
+
+  struct Scratch {
+    Layout slots;
+    float* rows = nullptr;
+    std::vector<Piece> pieces;
+    Segments segments;
+  };
+
+  Port port_;
+  bool ragged_;
+  size_t scratch_;
+};
+
+class ScanKernel {
+ public:
+  ScanKernel(const ir::Scan& op, const Site& site)
+      : loop_(site),
+        reverse_(op.reverse),
+        order_slot_(site.prepare.new_scratch()),
+        lanes_slot_(site.prepare.new_scratch()) {
+    const ir::ScanView scan(site.node());
+    Preparation& prepare = site.prepare;
+    for (size_t index = 0; index < scan.sequence_count(); ++index) {
+      sequences_.emplace_back(prepare.port(scan.sequences()[index]), prepare.port(scan.rows(index)),
+                              prepare.new_scratch());
+    }
+    const auto is_read = [&](const ir::Value* result) {
+      return std::ranges::contains(site.task.outputs, result);
+    };
+    for (size_t state = 0; state < scan.state_count(); ++state) {
+      if (const ir::Value* result = scan.final_state(state); is_read(result)) {
+        finals_.emplace_back(state, Collector(result, result->type.depth() > 0, prepare));
+      }
+    }
+    for (size_t output = 0; output < scan.outputs().size(); ++output) {
+      if (const ir::Value* result = scan.stacked(output); is_read(result)) {
+        outputs_.emplace_back(prepare.port(scan.outputs()[output]),
+                              Collector(result, result->type.depth() > 1, prepare));
+      }
+    }
+  }
+
+  void operator()(Frame& frame) const {
+    const Segments& steps = *frame[sequences_.front().whole].outer;
+    for (const Sequence& sequence : sequences_) {
+      check_same_lengths(steps, *frame[sequence.whole].outer);
+    }
+    for (const FinalState& state : finals_) {
+      state.collector.begin(frame, {.rows = steps.count()});
+    }
+    for (const Output& output : outputs_) {
+      output.collector.begin(frame, {.rows = steps.offsets.back(), .outer = &steps});
+    }
+    loop_.for_each_chunk(frame, longest_first(frame, steps), 1, [&](Frame& own, Indices samples) {
+      run_chunk(own, frame, steps, samples);
+    });
+    for (const FinalState& state : finals_) {
+      state.collector.finish(frame);
+    }
+    for (const Output& output : outputs_) {
+      output.collector.finish(frame);
+    }
+  }
+
+ private:
+  struct Sequence {
+    Port whole;
+    Port rows;
+    size_t scratch;
+  };
+  struct FinalState {
+    size_t state;
+    Collector collector;
+  };
+  struct Output {
+    Port inner;
+    Collector collector;
+  };
+  struct Lanes {
+    std::vector<Index> identity;
+    std::vector<Index> items;  // For each lane, this step's row or sub-sequence.
+  };
+  struct SubSequenceRows {
+    OwnedLayout layout;
+    std::vector<Index> rows;
+  };
+
+  Indices longest_first(Frame& frame, const Segments& steps) const {
+    auto& order = frame.scratch<std::vector<Index>>(order_slot_);
+    order.resize(static_cast<size_t>(steps.count()));
+    std::ranges::iota(order, 0);
+    std::ranges::sort(order, {},
+                      [&](Index sample) { return std::pair(-steps.length(sample), sample); });
+    return order;
+  }
+
+  void run_chunk(Frame& frame, Frame& owner, const Segments& steps, Indices samples) const {
+    auto& [identity, items] = frame.scratch<Lanes>(lanes_slot_);
+    identity.resize(samples.size());
+    std::ranges::iota(identity, 0);
+    const States& states = loop_.start(frame);
+    Indices parents = samples;
+    for (Index step = 0;; ++step) {
+      while (!samples.empty() && steps.length(samples.back()) == step) {
+        for (const auto& [state, collector] : finals_) {
+          collector.put(owner, samples.back(), states.source(state), parents[samples.size() - 1]);
+        }
+        samples = samples.first(samples.size() - 1);
+      }
+      if (samples.empty()) {
+        return;
+      }
+      items.clear();
+      for (const Index sample : samples) {
+        items.push_back(reverse_ ? steps.end(sample) - 1 - step : steps.begin(sample) + step);
+      }
+      set_rows(frame, items);
+      loop_.step(frame, step, samples, parents.first(samples.size()));
+      collect_outputs(frame, owner, items);
+      parents = identity;
+    }
+  }
+
+  void set_rows(Frame& frame, Indices items) const {
+    for (const Sequence& sequence : sequences_) {
+      const Segments* inner = frame[sequence.whole].inner;
+      if (inner == nullptr) {
+        frame[sequence.rows] = view_of(items);
+        continue;
+      }
+      auto& [layout, rows] = frame.scratch<SubSequenceRows>(sequence.scratch);
+      const Layout selected = layout.select({.outer = inner}, items);
+      rows.resize(static_cast<size_t>(selected.rows));
+      list_rows({.outer = inner}, items, rows.data());
+      frame[sequence.rows] = {selected, rows.data()};
+    }
+  }
+
+  void collect_outputs(Frame& frame, Frame& owner, Indices items) const {
+    for (const auto& [inner, collector] : outputs_) {
+      for (Index lane = 0; lane < std::ssize(items); ++lane) {
+        collector.put(owner, items[static_cast<size_t>(lane)], frame[inner], lane);
+      }
+    }
+  }
+
+  Loop loop_;
+  bool reverse_;
+  size_t order_slot_;
+  size_t lanes_slot_;
+  std::vector<Sequence> sequences_;
+  std::vector<FinalState> finals_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace
+
+Kernel make_kernel(const ir::Scan& op, const Site& site) {
+  return op.search ? make_search(*op.search, site) : ScanKernel(op, site);
+}
+
+}  // namespace netc::backends::cpu

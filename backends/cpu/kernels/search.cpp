@@ -1,0 +1,166 @@
+// A loop whose lanes are the live hypotheses of its samples' beams.
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <ranges>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/kernels/beam.h"
+#include "backends/cpu/kernels/loop.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+using Index = std::int32_t;
+
+// What a sample's search found.
+struct Found {
+  std::vector<Index> ids;
+  std::vector<Index> lengths;
+  std::vector<float> scores;
+
+  void take_from(const Beam& beam) {
+    ids.clear();
+    lengths.clear();
+    scores.clear();
+    for (const Beam::Hypothesis& result : beam.finished()) {
+      const size_t before = ids.size();
+      beam.append_ids(result, ids);
+      lengths.push_back(static_cast<Index>(ids.size() - before));
+      scores.push_back(result.score);
+    }
+  }
+};
+
+struct Lanes {
+  std::vector<Index> samples;
+  std::vector<Index> parents;
+  std::vector<Index> previous_ids;
+
+  void clear() {
+    samples.clear();
+    parents.clear();
+    previous_ids.clear();
+  }
+
+  // `first_parent` is the lane at which the beam's previous hypotheses began.
+  void add(const Beam& beam, Index sample, Index first_parent) {
+    for (const Beam::Hypothesis& hypothesis : beam.live()) {
+      samples.push_back(sample);
+      parents.push_back(first_parent + hypothesis.parent);
+      previous_ids.push_back(hypothesis.id);
+    }
+  }
+};
+
+class SearchKernel {
+ public:
+  SearchKernel(const ir::Search& search, const Site& site)
+      : loop_(site),
+        search_(search),
+        layer_(site.node().layer),
+        batch_slot_(site.prepare.new_scratch()),
+        chunk_slot_(site.prepare.new_scratch()) {
+    const ir::ScanView scan(site.node());
+    previous_id_ = site.prepare.port(scan.previous_id());
+    log_probabilities_ = site.prepare.port(scan.outputs().front());
+    for (const size_t result : {0UZ, 1UZ}) {
+      if (std::ranges::contains(site.task.outputs, scan.stacked(result))) {
+        (result == 0 ? ids_ : scores_) = site.prepare.port(scan.stacked(result));
+      }
+    }
+  }
+
+  void operator()(Frame& frame) const {
+    const ir::Search search = with_overrides(search_, frame.options);
+    auto& batch = frame.scratch<Batch>(batch_slot_);
+    batch.samples.resize(static_cast<size_t>(loop_.sample_count(frame)));
+    std::ranges::iota(batch.samples, 0);
+    batch.found.resize(batch.samples.size());
+    loop_.for_each_chunk(frame, batch.samples, search.beam_size, [&](Frame& own, Indices samples) {
+      run_chunk(own, search, samples, batch.found);
+    });
+    publish(frame, batch);
+  }
+
+ private:
+  struct Batch {
+    std::vector<Index> samples;
+    std::vector<Found> found;
+    OwnedLayout layout;
+  };
+  struct Chunk {
+    std::vector<Beam> beams;
+    Lanes lanes;
+  };
+
+  void run_chunk(Frame& frame, const ir::Search& search, Indices samples,
+                 std::vector<Found>& found) const {
+    auto& [beams, lanes] = frame.scratch<Chunk>(chunk_slot_);
+    beams.resize(std::max(beams.size(), samples.size()));
+    lanes.clear();
+    for (const auto& [beam, sample] : std::views::zip(beams, samples)) {
+      beam.reset(search);
+      lanes.add(beam, sample, sample);
+    }
+    loop_.start(frame);
+    for (Index step = 0; !lanes.samples.empty(); ++step) {
+      frame[previous_id_] = view_of(lanes.previous_ids);
+      loop_.step(frame, step, lanes.samples, lanes.parents);
+      advance(frame[log_probabilities_].floats(), beams, samples, lanes);
+    }
+    for (const auto& [beam, sample] : std::views::zip(beams, samples)) {
+      found[static_cast<size_t>(sample)].take_from(beam);
+    }
+  }
+
+  void advance(const float* rows, std::vector<Beam>& beams, Indices samples, Lanes& lanes) const {
+    lanes.clear();
+    Index lane = 0;
+    for (const auto& [beam, sample] : std::views::zip(beams, samples)) {
+      if (const auto live = static_cast<Index>(beam.live().size()); live > 0) {
+        beam.advance(rows + (lane * log_probabilities_.width), *functions_);
+        lanes.add(beam, sample, lane);
+        lane += live;
+      }
+    }
+  }
+
+  void publish(Frame& frame, Batch& batch) const {
+    auto& [results, lengths] = batch.layout;
+    results.clear(layer_);
+    lengths.clear(layer_);
+    for (const Found& found : batch.found) {
+      results.append(std::ssize(found.scores));
+      std::ranges::for_each(found.lengths, [&](Index length) { lengths.append(length); });
+    }
+    const Layout nested{.rows = lengths.offsets.back(), .outer = &results, .inner = &lengths};
+    auto* ids = ids_ ? frame.allocate<Index>(*ids_, nested) : nullptr;
+    float* scores =
+        scores_ ? frame.allocate(*scores_, nested.grouped_to(Level::sequence)) : nullptr;
+    for (const Found& found : batch.found) {
+      ids = ids_ ? std::ranges::copy(found.ids, ids).out : nullptr;
+      scores = scores_ ? std::ranges::copy(found.scores, scores).out : nullptr;
+    }
+  }
+
+  Loop loop_;
+  ir::Search search_;
+  std::string layer_;
+  size_t batch_slot_;
+  size_t chunk_slot_;
+  Port previous_id_;
+  Port log_probabilities_;
+  std::optional<Port> ids_;  // Each is empty if nothing reads it.
+  std::optional<Port> scores_;
+  const RowFunctions* functions_ = &row_functions();
+};
+
+}  // namespace
+
+Kernel make_search(const ir::Search& search, const Site& site) {
+  return SearchKernel(search, site);
+}
+
+}  // namespace netc::backends::cpu

@@ -1,0 +1,87 @@
+// Kernels that work across the rows of a sequence.
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/weighted_sum.h"
+#include "backends/cpu/simd/row_functions.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+class Reducer {
+ public:
+  Reducer(ir::Reduction kind, std::int64_t width)
+      : kind_(kind),
+        width_(width),
+        combine_(row_functions().binary(
+            kind == ir::Reduction::max ? ir::BinaryKind::max : ir::BinaryKind::add,
+            Scalar::neither)),
+        divide_(row_functions().binary(ir::BinaryKind::div, Scalar::right)) {}
+
+  void reduce(const float* rows, std::int64_t count, float* out) const {
+    if (count == 0) {
+      std::fill_n(out, width_, 0.0F);
+      return;
+    }
+    std::copy_n(rows, width_, out);
+    combine_({.out = {out, 0},
+              .in = {{{out, 0}, {rows + width_, width_}}},
+              .rows = count - 1,
+              .width = width_});
+    if (kind_ == ir::Reduction::mean || kind_ == ir::Reduction::sum_over_sqrt) {
+      const auto length = static_cast<float>(count);
+      const float divisor = kind_ == ir::Reduction::mean ? length : std::sqrt(length);
+      divide_({.out = {out, 0}, .in = {{{out, 0}, {&divisor, 0}}}, .width = width_});
+    }
+  }
+
+ private:
+  ir::Reduction kind_;
+  std::int64_t width_;
+  RowFunction combine_;
+  RowFunction divide_;
+};
+
+}  // namespace
+
+Kernel make_kernel(const ir::SegmentReduce& op, const Site& site) {
+  const Port in = site.input(0);
+  return [level = op.level, reducer = Reducer(op.kind, in.width), in,
+          out = site.output()](Frame& frame) {
+    const View& x = frame[in];
+    const Layout layout = x.grouped_to(level);
+    float* result = frame.allocate(out, layout);
+    const std::int64_t cycles = in.width * x.rows / (8 * std::max<std::int64_t>(layout.rows, 1));
+    frame.team.split(layout.rows, cycles, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t group = begin; group < end; ++group) {
+        const RowRange rows = x.rows_of(level, group);
+        reducer.reduce(x.floats() + (rows.begin * in.width), rows.end - rows.begin,
+                       result + (group * in.width));
+      }
+    });
+  };
+}
+
+Kernel make_kernel(const ir::SegmentSoftmax& op, const Site& site) {
+  const RowFunction softmax = op.log ? row_functions().log_softmax : row_functions().softmax;
+  return [softmax, in = site.input(0), out = site.output()](Frame& frame) {
+    const View& x = frame[in];
+    float* result = frame.allocate(out, x);
+    const Segments& segments = x.innermost();
+    for (std::int64_t segment = 0; segment < segments.count(); ++segment) {
+      const std::int32_t first = segments.begin(segment);
+      softmax({.out = {result + first, 0},
+               .in = {{{x.floats() + first, 0}}},
+               .width = segments.length(segment)});
+    }
+  };
+}
+
+Kernel make_kernel(const ir::WeightedSum& /*op*/, const Site& site) {
+  return [sum = WeightedSum(site), table = site.input(0), out = site.output()](Frame& frame) {
+    sum.run(frame, frame[table].floats(), out.width, frame.allocate(out, sum.result_layout(frame)));
+  };
+}
+
+}  // namespace netc::backends::cpu

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/buffer.h"
+#include "backends/cpu/simd/panel_product.h"
+#include "backends/cpu/team.h"
+#include "netc/type.h"
+
+namespace netc::backends::cpu {
+
+/// out [rows, outputs] = x [rows, inputs] * weight^T + bias
+struct Product {
+  const float* x;
+  const float* bias;  ///< Or null.
+  float* out;
+  std::int64_t rows;
+  /// Walks the panels last to first. A loop alternates, so that a matrix that overflows the cache
+  /// starts each step with the part that is still there.
+  bool backwards = false;
+};
+
+/// A weight matrix in panels of a few vectors' worth of outputs, each of which is read in one run.
+class PackedMatrix {
+ public:
+  /// `weight` is [outputs, inputs].
+  void pack(const float* weight, const Shape& shape);
+
+  void multiply(const Product& product, Team& team) const;
+
+  /// About how long the product of that many rows takes on one core.
+  static std::int64_t cycles(std::int64_t rows, std::int64_t weights);
+
+ private:
+  struct Range {
+    std::int64_t begin;
+    std::int64_t end;
+  };
+
+  void multiply_part(const Product& product, Range rows, Range panels) const;
+
+  const PanelKernel* kernel_ = &panel_kernel();
+  std::int64_t outputs_ = 0;
+  std::int64_t inputs_ = 0;
+  Buffer panels_;
+};
+
+}  // namespace netc::backends::cpu

@@ -1,0 +1,143 @@
+#include "backends/cpu/program.h"
+
+#include <cstring>
+#include <mutex>
+#include <ranges>
+#include <utility>
+
+#include "backends/cpu/kernel.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+struct InputSlot {
+  Port port;
+  std::string layer;
+  size_t layout;  // A scratch slot.
+};
+
+struct ResultSlot {
+  Port port;
+  Type type;
+  bool owns_buffer;  // The result can take the buffer with it, and needs no copy.
+};
+
+View view_of(const Tensor& tensor, const InputSlot& slot, Frame& frame) {
+  View view{{.rows = tensor.size() / slot.port.width}, tensor.data()};
+  auto& layout = frame.scratch<OwnedLayout>(slot.layout);
+  const auto keep = [&](size_t level, Segments& segments) -> const Segments* {
+    if (level >= tensor.offsets().size()) {
+      return nullptr;
+    }
+    segments.offsets = tensor.offsets()[level];
+    segments.origin = slot.layer;
+    return &segments;
+  };
+  view.outer = keep(0, layout.outer);
+  view.inner = keep(1, layout.inner);
+  return view;
+}
+
+Tensor take_result(const ResultSlot& slot, Frame& frame) {
+  const View& view = frame[slot.port];
+  Buffer copy;
+  if (const std::int64_t count = view.rows * slot.port.width; !slot.owns_buffer && count > 0) {
+    std::memcpy(copy.reserve(count), view.data, static_cast<size_t>(count) * sizeof(float));
+  }
+  Shape shape = slot.type.shape;
+  if (slot.type.level != Level::shared) {
+    shape.insert(shape.begin(), view.rows);
+  }
+  std::vector<Offsets> offsets;
+  for (const Segments* segments : {view.outer, view.inner}) {
+    if (segments != nullptr) {
+      offsets.push_back(segments->offsets);
+    }
+  }
+  Buffer& buffer = slot.owns_buffer ? frame.buffer(slot.port) : copy;
+  return {slot.type.element, buffer.release(), std::move(shape), std::move(offsets)};
+}
+
+class CpuProgram final : public Program {
+ public:
+  CpuProgram(const ir::Plan& plan, Preparation& prepare)
+      : kernels_(plan.tasks, prepare), samples_(prepare.port(plan.graph.root->samples())) {
+    for (const auto& node : plan.graph.root->nodes) {
+      if (const auto* input = node->as<ir::Input>()) {
+        inputs_.emplace_back(prepare.port(node->result()), input->layer, prepare.new_scratch());
+      }
+    }
+    std::vector<bool> given_away(plan.graph.value_count);
+    for (const ir::Value* result : plan.graph.root->results) {
+      results_.emplace_back(prepare.read(result), result->type,
+                            plan.buffers[result->id] && !given_away[result->id]);
+      given_away[result->id] = true;
+    }
+    constants_ = prepare.constants_read();
+    frame_size_ = prepare.frame_size();
+  }
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs, std::int64_t samples,
+                          const CallOptions& options) const override {
+    const ThreadLease lease(options.threads);
+    const FlushDenormals flush;
+    std::unique_ptr<Frame> frame = borrow_frame();
+    frame->team.resize(lease.threads());
+    frame->options = options;
+    (*frame)[samples_].rows = samples;
+    for (const auto& [slot, tensor] : std::views::zip(inputs_, inputs)) {
+      (*frame)[slot.port] = view_of(tensor, slot, *frame);
+    }
+    kernels_.run(*frame);
+    std::vector<Tensor> results;
+    results.reserve(results_.size());
+    for (const ResultSlot& slot : results_) {
+      results.push_back(take_result(slot, *frame));
+    }
+    const std::scoped_lock lock(mutex_);
+    idle_frames_.push_back(std::move(frame));
+    return results;
+  }
+
+ private:
+  std::unique_ptr<Frame> borrow_frame() const {
+    const std::scoped_lock lock(mutex_);
+    if (!idle_frames_.empty()) {
+      std::unique_ptr<Frame> frame = std::move(idle_frames_.back());
+      idle_frames_.pop_back();
+      return frame;
+    }
+    auto frame = std::make_unique<Frame>(frame_size_);
+    for (const Preparation::Constant& constant : constants_) {
+      (*frame)[constant.port].data = constant.tensor.data();
+    }
+    return frame;
+  }
+
+  KernelList kernels_;
+  Port samples_;  // Only its row count is ever read.
+  std::vector<InputSlot> inputs_;
+  std::vector<ResultSlot> results_;
+  std::vector<Preparation::Constant> constants_;
+  FrameSize frame_size_;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Frame>> idle_frames_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  std::unique_ptr<Program> prepare(const ir::Plan& plan, const Weights& weights) const override {
+    Preparation preparation(plan, weights);
+    return std::make_unique<CpuProgram>(plan, preparation);
+  }
+};
+
+}  // namespace
+
+const Backend& backend() {
+  static const CpuBackend instance;
+  return instance;
+}
+
+}  // namespace netc::backends::cpu

@@ -1,0 +1,256 @@
+#include "backends/cpu/simd/row_functions.h"
+
+#include <cmath>
+#include <utility>
+
+// NOLINTBEGIN(*-macro-usage, *-suspicious-include, *-header-include-cycle)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/row_functions.cpp"
+#include <hwy/foreach_target.h>
+// NOLINTEND(*-macro-usage, *-suspicious-include, *-header-include-cycle)
+
+#include <hwy/highway.h>
+
+#include "backends/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace netc::backends::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr Floats floats;
+constexpr auto lanes = static_cast<std::int64_t>(hn::MaxLanes(floats));
+
+// A row's elements from `at` on: a whole vector, or the last `count` of them.
+struct Whole {
+  std::int64_t at;
+
+  HWY_INLINE Vector load(const float* row) const { return hn::LoadU(floats, row + at); }
+  HWY_INLINE void store(Vector value, float* row) const { hn::StoreU(value, floats, row + at); }
+  static HWY_INLINE Vector or_else(Vector value, Vector /*rest*/) { return value; }
+};
+
+struct Tail {
+  std::int64_t at;
+  size_t count;
+
+  HWY_INLINE Vector load(const float* row) const { return hn::LoadN(floats, row + at, count); }
+  HWY_INLINE void store(Vector value, float* row) const {
+    hn::StoreN(value, floats, row + at, count);
+  }
+  /// `value`, with `rest` in the lanes past the row's end.
+  HWY_INLINE Vector or_else(Vector value, Vector rest) const {
+    return hn::IfThenElse(hn::FirstN(floats, count), value, rest);
+  }
+};
+
+template <class Visit>
+HWY_INLINE void for_each_vector(std::int64_t begin, std::int64_t end, const Visit& visit) {
+  std::int64_t at = begin;
+#pragma GCC unroll 2
+  for (; at + lanes <= end; at += lanes) {
+    visit(Whole{at});
+  }
+  if (at < end) {
+    visit(Tail{.at = at, .count = static_cast<size_t>(end - at)});
+  }
+}
+
+// Combines `term(part)` over a row, in four chains to hide the latency.
+template <class Term, class Combine>
+HWY_INLINE Vector fold(std::int64_t width, Vector neutral, const Term& term,
+                       const Combine& combine) {
+  Vector a = neutral;
+  Vector b = neutral;
+  Vector c = neutral;
+  Vector d = neutral;
+  std::int64_t at = 0;
+  for (; at + (4 * lanes) <= width; at += 4 * lanes) {
+    a = combine(a, term(Whole{at}));
+    b = combine(b, term(Whole{at + lanes}));
+    c = combine(c, term(Whole{at + (2 * lanes)}));
+    d = combine(d, term(Whole{at + (3 * lanes)}));
+  }
+  for_each_vector(at, width,
+                  [&](auto part) HWY_ATTR { a = combine(a, part.or_else(term(part), neutral)); });
+  return combine(combine(a, b), combine(c, d));
+}
+
+template <class Term>
+HWY_INLINE float sum_of(std::int64_t width, const Term& term) {
+  const auto add = [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); };
+  return hn::ReduceSum(floats, fold(width, splat(0), term, add));
+}
+
+HWY_INLINE float max_of(const float* x, std::int64_t width) {
+  const auto load = [x](auto part) HWY_ATTR { return part.load(x); };
+  const auto max = [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); };
+  return hn::ReduceMax(floats, fold(width, splat(-infinity), load, max));
+}
+
+void copy(const RowArgs& given) {
+  const RowArgs args = given;  // A local copy, which the stores cannot alias.
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* x = args.in[0].row(row);
+    float* out = args.out.row(row);
+    for_each_vector(0, args.width, [=](auto part) HWY_ATTR { part.store(part.load(x), out); });
+  }
+}
+
+template <ir::UnaryKind Kind>
+void unary(const RowArgs& given) {
+  const RowArgs args = given;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* x = args.in[0].row(row);
+    float* out = args.out.row(row);
+    for_each_vector(0, args.width,
+                    [=](auto part) HWY_ATTR { part.store(apply<Kind>(part.load(x)), out); });
+  }
+}
+
+template <ir::BinaryKind Kind, Scalar Side>
+void binary(const RowArgs& given) {
+  const RowArgs args = given;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* a = args.in[0].row(row);
+    const float* b = args.in[1].row(row);
+    float* out = args.out.row(row);
+    const Vector scalar = splat(Side == Scalar::left ? *a : *b);
+    for_each_vector(0, args.width, [=](auto part) HWY_ATTR {
+      const Vector left = Side == Scalar::left ? scalar : part.load(a);
+      const Vector right = Side == Scalar::right ? scalar : part.load(b);
+      part.store(apply<Kind>(left, right), out);
+    });
+  }
+}
+
+void dot(const RowArgs& args) {
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* a = args.in[0].row(row);
+    const float* b = args.in[1].row(row);
+    *args.out.row(row) =
+        sum_of(args.width, [=](auto part) HWY_ATTR { return hn::Mul(part.load(a), part.load(b)); });
+  }
+}
+
+template <bool Log>
+void softmax(const RowArgs& given) {
+  const RowArgs args = given;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* x = args.in[0].row(row);
+    float* out = args.out.row(row);
+    const Vector max = splat(max_of(x, args.width));
+    const float sum = sum_of(args.width, [=](auto part) HWY_ATTR {
+      const Vector power = bounded_exp(hn::Sub(part.load(x), max));
+      if constexpr (!Log) {
+        part.store(power, out);
+      }
+      return power;
+    });
+    const Vector total = splat(Log ? std::log(sum) : 1 / sum);
+    for_each_vector(0, args.width, [=](auto part) HWY_ATTR {
+      part.store(Log ? hn::Sub(hn::Sub(part.load(x), max), total) : hn::Mul(part.load(out), total),
+                 out);
+    });
+  }
+}
+
+// The variance is taken around the mean, which stays accurate where the mean is large.
+void layer_norm(const RowArgs& given) {
+  const RowArgs args = given;
+  const auto count = static_cast<float>(args.width);
+  const float* scale = args.in[1].data;
+  const float* shift = args.in[2].data;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* x = args.in[0].row(row);
+    float* out = args.out.row(row);
+    const Vector mean =
+        splat(sum_of(args.width, [=](auto part) HWY_ATTR { return part.load(x); }) / count);
+    const float squares = sum_of(args.width, [=](auto part) HWY_ATTR {
+      const Vector centred = hn::Sub(part.load(x), mean);
+      return hn::Mul(centred, centred);
+    });
+    const Vector factor = splat(1 / std::sqrt((squares / count) + args.scalar));
+    for_each_vector(0, args.width, [=](auto part) HWY_ATTR {
+      const Vector normal = hn::Mul(hn::Sub(part.load(x), mean), factor);
+      part.store(hn::MulAdd(normal, part.load(scale), part.load(shift)), out);
+    });
+  }
+}
+
+template <class... Parts>
+HWY_INLINE void weighted_columns(const WeightedRows& rows, Parts... parts) {
+  [&]<size_t... I>(std::index_sequence<I...>) HWY_ATTR {
+    Vector sums[] = {(static_cast<void>(I), splat(0))...};  // NOLINT(*-avoid-c-arrays)
+    for (std::int64_t term = 0; term < rows.count; ++term) {
+      const float* row = rows.table + (rows.index[term] * rows.width);
+      const Vector weight = splat(rows.weights[term]);
+      ((sums[I] = hn::MulAdd(weight, parts.load(row), sums[I])), ...);
+    }
+    (parts.store(sums[I], rows.out), ...);
+  }(std::index_sequence_for<Parts...>{});
+}
+
+void weighted_sum(const WeightedRows& given) {
+  const WeightedRows rows = given;
+  std::int64_t at = 0;
+  for (; at + (4 * lanes) <= rows.width; at += 4 * lanes) {
+    weighted_columns(rows, Whole{at}, Whole{at + lanes}, Whole{at + (2 * lanes)},
+                     Whole{at + (3 * lanes)});
+  }
+  for_each_vector(at, rows.width, [&](auto part) HWY_ATTR { weighted_columns(rows, part); });
+}
+
+std::int64_t find_above(const float* values, std::int64_t begin, std::int64_t end, float base,
+                        float threshold) {
+  for (std::int64_t at = begin; at < end; at += lanes) {
+    const Tail part{.at = at, .count = static_cast<size_t>(end - at)};
+    const auto above = hn::Not(hn::Le(hn::Add(splat(base), part.load(values)), splat(threshold)));
+    if (!hn::AllFalse(floats, above)) {
+      return std::min(end, at + static_cast<std::int64_t>(hn::FindKnownFirstTrue(floats, above)));
+    }
+  }
+  return end;
+}
+
+RowFunction find_unary(ir::UnaryKind kind) {
+  constexpr auto functions = []<size_t... I>(std::index_sequence<I...>) {
+    return std::array{&unary<static_cast<ir::UnaryKind>(I)>...};
+  }(std::make_index_sequence<words_of(ir::UnaryKind{}).size()>{});
+  return functions.at(std::to_underlying(kind));
+}
+
+RowFunction find_binary(ir::BinaryKind kind, Scalar side) {
+  constexpr auto functions = []<size_t... I>(std::index_sequence<I...>) {
+    return std::array{&binary<static_cast<ir::BinaryKind>(I / 3), static_cast<Scalar>(I % 3)>...};
+  }(std::make_index_sequence<3 * words_of(ir::BinaryKind{}).size()>{});
+  return functions.at((3UZ * std::to_underlying(kind)) + std::to_underlying(side));
+}
+
+const RowFunctions* target_row_functions() {
+  static constexpr RowFunctions functions{.unary = find_unary,
+                                          .binary = find_binary,
+                                          .copy = copy,
+                                          .dot = dot,
+                                          .softmax = softmax<false>,
+                                          .log_softmax = softmax<true>,
+                                          .layer_norm = layer_norm,
+                                          .weighted_sum = weighted_sum,
+                                          .find_above = find_above};
+  return &functions;
+}
+
+}  // namespace
+}  // namespace netc::backends::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace netc::backends::cpu {
+
+HWY_EXPORT(target_row_functions);
+
+const RowFunctions& row_functions() {
+  return *HWY_DYNAMIC_DISPATCH(target_row_functions)();
+}
+
+}  // namespace netc::backends::cpu
+#endif

@@ -1,0 +1,67 @@
+#include "backends/cpu/view.h"
+
+#include <algorithm>
+
+#include "ir/messages.h"
+
+namespace netc::backends::cpu {
+
+void Segments::append(std::int64_t length) {
+  const std::int64_t end = offsets.back() + length;
+  if (end > max_elements) {
+    ir::fail("a value has more than {} rows; try a smaller batch", max_elements);
+  }
+  offsets.push_back(static_cast<std::int32_t>(end));
+}
+
+void check_same_lengths(const Segments& a, const Segments& b) {
+  if (&a == &b || a.offsets == b.offsets) {
+    return;
+  }
+  std::int64_t segment = 0;
+  while (segment + 1 < std::min(a.count(), b.count()) && a.length(segment) == b.length(segment)) {
+    ++segment;
+  }
+  ir::fail(
+      "sequences must be equally long here, but one from '{}' has length {}, and its partner from "
+      "'{}' has length {}",
+      a.origin, a.length(segment), b.origin, b.length(segment));
+}
+
+void check_same_layout(const Layout& a, const Layout& b) {
+  if (a.outer != nullptr) {
+    check_same_lengths(*a.outer, *b.outer);
+  }
+  if (a.inner != nullptr) {
+    check_same_lengths(*a.inner, *b.inner);
+  }
+}
+
+void list_rows(const Layout& source, std::span<const std::int32_t> samples, std::int32_t* rows) {
+  for (const std::int32_t sample : samples) {
+    const RowRange range = source.rows_of(Level::sample, sample);
+    for (std::int32_t row = range.begin; row < range.end; ++row) {
+      *rows++ = row;
+    }
+  }
+}
+
+Layout OwnedLayout::select(const Layout& source, std::span<const std::int32_t> samples) {
+  outer.clear(source.outer->origin);
+  for (const std::int32_t sample : samples) {
+    outer.append(source.outer->length(sample));
+  }
+  if (source.inner == nullptr) {
+    return {.rows = outer.offsets.back(), .outer = &outer};
+  }
+  inner.clear(source.inner->origin);
+  for (const std::int32_t sample : samples) {
+    for (std::int32_t item = source.outer->begin(sample); item < source.outer->end(sample);
+         ++item) {
+      inner.append(source.inner->length(item));
+    }
+  }
+  return {.rows = inner.offsets.back(), .outer = &outer, .inner = &inner};
+}
+
+}  // namespace netc::backends::cpu
