@@ -9,21 +9,25 @@ import subprocess
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from tools.environments import TOOLCHAIN
 from tools.shell import CORES, ROOT, say
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "netc/clang-tidy"
-CLANG_TIDY = (
-    "clang-tidy",
-    "--quiet",
-    # The standard library that the build uses, not the system's.
-    f"--extra-arg=--gcc-toolchain={TOOLCHAIN}",
-    f"--extra-arg=--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
-)
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+
+
+@cache
+def clang_tidy() -> list[str]:
+    """The command, reading the standard library and omp.h that the build reads."""
+    flags = [
+        f"--gcc-toolchain={TOOLCHAIN}",
+        f"--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
+        *(f"-idirafter{folder}" for folder in TOOLCHAIN.glob("lib/gcc/*/*/include")),
+    ]
+    return ["clang-tidy", "--quiet", *(f"--extra-arg={flag}" for flag in flags)]
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Unit:
         """Covers all that the result depends on, but not where the checkout is."""
         configs = {folder / ".clang-tidy" for file in self.files for folder in file.parents}
         inputs = self.files | {path for path in configs if root in path.parents and path.exists()}
-        texts = [toolchain, *CLANG_TIDY, self.command]
+        texts = [toolchain, *clang_tidy(), self.command]
         for file in sorted(inputs):
             texts += [str(file), hashlib.sha256(file.read_bytes()).hexdigest()]
         return hashlib.sha256("\0".join(texts).replace(str(root), "").encode()).hexdigest()
@@ -78,7 +82,7 @@ def unit_for(file: Path, units: Iterable[Unit]) -> Unit | None:
 
 
 def is_clean(unit: Unit, mark: Path) -> bool:
-    command = [*CLANG_TIDY, "-p", str(unit.folder), str(unit.source)]
+    command = [*clang_tidy(), "-p", str(unit.folder), str(unit.source)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
