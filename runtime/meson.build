@@ -1,0 +1,46 @@
+runtime_include = include_directories('include')
+
+nlohmann_json = dependency('nlohmann_json', include_type: 'system')
+
+runtime_library = static_library(
+  'netc_runtime',
+  'batches.cpp',
+  'bundle.cpp',
+  'compare.cpp',
+  'compile.cpp',
+  'formats/files.cpp',
+  'formats/json_text.cpp',
+  'formats/numpy.cpp',
+  'formats/safetensors.cpp',
+  'formats/scalars.cpp',
+  'formats/tensor_files.cpp',
+  'inputs.cpp',
+  'planning.cpp',
+  'ports.cpp',
+  'predictor.cpp',
+  'results.cpp',
+  'samples/array_reader.cpp',
+  'samples/array_writer.cpp',
+  'samples/json_column.cpp',
+  'samples/json_lines.cpp',
+  'samples/samples.cpp',
+  'settings.cpp',
+  'timing.cpp',
+  'vocabulary.cpp',
+  'weights/binding.cpp',
+  'weights/checkpoint.cpp',
+  'weights/fresh.cpp',
+  include_directories: runtime_include,
+  dependencies: [
+    ir,
+    dependency('libarchive', include_type: 'system'),
+    dependency('simdjson', include_type: 'system'),
+    nlohmann_json,
+  ],
+)
+
+runtime = declare_dependency(
+  link_with: runtime_library,
+  include_directories: runtime_include,
+  dependencies: [ir, stdlib, compiler, backends],
+)

@@ -26,8 +26,10 @@ class SampleReader {
   virtual ~SampleReader() = default;
 
   /// The next samples, `count` at most, or nothing once all are read.
-  virtual std::optional<Inputs> next(
-      std::int64_t count = std::numeric_limits<std::int64_t>::max()) = 0;
+  std::optional<Inputs> next(std::int64_t count = std::numeric_limits<std::int64_t>::max());
+
+ private:
+  virtual std::optional<Inputs> read(std::int64_t count) = 0;
 };
 
 class ResultWriter {

@@ -12,7 +12,8 @@ namespace netc {
 
 using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 
-/// Reads a .npz file, or else safetensors. Every kind of float becomes f32, and integers become ids.
+/// Reads a .npz file, or else safetensors. Every kind of float becomes f32, and integers become
+/// ids.
 NamedTensors load_tensors(const std::filesystem::path& file);
 
 /// Writes a .npz file, or else safetensors, whole or not at all. Offsets are not written.

@@ -1,0 +1,90 @@
+#include "runtime/batches.h"
+
+#include <memory>
+#include <ranges>
+#include <utility>
+
+namespace netc::runtime {
+namespace {
+
+// A tensor whose elements start at element `first` of `owner`.
+Tensor view_of(const Tensor& owner, std::int64_t first, Shape shape, std::vector<Offsets> offsets) {
+  const void* start =
+      visit_elements(owner, [&](auto elements) -> const void* { return elements.data() + first; });
+  return {owner.element(), std::shared_ptr<const void>(std::make_shared<Tensor>(owner), start),
+          std::move(shape), std::move(offsets)};
+}
+
+template <class T>
+Tensor join(std::span<const Tensor> batches, const Type& type) {
+  std::vector<T> elements;
+  std::vector<Offsets> levels(static_cast<size_t>(type.depth()), Offsets{0});
+  std::int64_t rows = 0;
+  for (const Tensor& batch : batches) {
+    rows = element_count({rows + batch.rows()});
+    const T* data = static_cast<const T*>(batch.data());
+    elements.insert(elements.end(), data, data + batch.size());
+    for (auto [level, part] : std::views::zip(levels, batch.offsets())) {
+      const std::int32_t base = level.back();
+      for (const std::int32_t offset : part | std::views::drop(1)) {
+        level.push_back(base + offset);
+      }
+    }
+  }
+  return {std::move(elements), batch_shape(rows, type), std::move(levels)};
+}
+
+template <class T>
+Tensor transpose(std::span<const T> elements, const Shape& shape) {
+  std::vector<T> turned(elements.size());
+  for (const auto [index, element] : std::views::enumerate(elements)) {
+    std::int64_t rest = index;
+    std::int64_t target = 0;
+    for (const std::int64_t extent : shape | std::views::reverse) {
+      target = (target * extent) + (rest % extent);
+      rest /= extent;
+    }
+    turned[static_cast<size_t>(target)] = element;
+  }
+  return {std::move(turned), Shape(shape.rbegin(), shape.rend())};
+}
+
+}  // namespace
+
+Tensor relaid(const Tensor& tensor, Shape shape, std::vector<Offsets> offsets) {
+  return view_of(tensor.reshaped(shape), 0, shape, std::move(offsets));
+}
+
+Shape batch_shape(std::int64_t rows, const Type& type) {
+  Shape shape = type.shape;
+  shape.insert(shape.begin(), rows);
+  return shape;
+}
+
+Tensor slice_samples(const Tensor& batch, std::int64_t begin, std::int64_t end) {
+  std::vector<Offsets> levels;
+  for (const Offsets& whole : batch.offsets()) {
+    Offsets& part = levels.emplace_back(whole.begin() + begin, whole.begin() + end + 1);
+    begin = part.front();
+    end = part.back();
+    for (std::int32_t& offset : part) {
+      offset -= static_cast<std::int32_t>(begin);
+    }
+  }
+  Shape shape = batch.shape();
+  shape.front() = 1;
+  const std::int64_t first = begin * element_count(shape);
+  shape.front() = end - begin;
+  return view_of(batch, first, std::move(shape), std::move(levels));
+}
+
+Tensor join_samples(std::span<const Tensor> batches, const Type& type) {
+  return type.element == Element::f32 ? join<float>(batches, type)
+                                      : join<std::int32_t>(batches, type);
+}
+
+Tensor transposed(const Tensor& tensor) {
+  return visit_elements(tensor, [&](auto elements) { return transpose(elements, tensor.shape()); });
+}
+
+}  // namespace netc::runtime

@@ -1,0 +1,151 @@
+#include "netc/compare.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <ranges>
+#include <utility>
+
+#include "ir/config.h"
+#include "ir/messages.h"
+#include "runtime/batches.h"
+#include "runtime/inputs.h"
+#include "runtime/ports.h"
+#include "runtime/samples/arrays.h"
+
+namespace netc {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+// Allowed on top of the tolerance, for a tensor that is all but zero.
+constexpr double rounding = 1e-7;
+
+// Why a run cannot give that output. Empty if it can.
+std::string obstacle(const ir::LayerIndex& index, const Layer& layer) {
+  int depth = index.type(ir::to_proto(layer)).depth();
+  for (const auto* group = index.group_of(layer.id()); group; group = index.group_of(group->id())) {
+    if (runtime::is_search(*group)) {
+      return "is inside a beam search";
+    }
+    ++depth;
+  }
+  return depth > 2 ? "nests more than two levels deep" : "";
+}
+
+std::vector<std::string> output_names(const ir::LayerIndex& index) {
+  std::vector<std::string> names;
+  for (const proto::Layer* layer : index.layers()) {
+    for (std::uint32_t output = 0; std::cmp_less(output, layer->outputs_size()); ++output) {
+      std::string name = ir::output_name(*layer, output);
+      if (index.named(name).id() == layer->id()) {
+        names.push_back(std::move(name));
+      }
+    }
+  }
+  return names;
+}
+
+bool is_offsets(std::string_view name) {
+  return name.ends_with(runtime::offsets_suffixes[0]) ||
+         name.ends_with(runtime::offsets_suffixes[1]);
+}
+
+std::vector<double> numbers_of(const Tensor& tensor) {
+  return runtime::visit_elements(
+      tensor, [](auto elements) { return std::vector<double>(elements.begin(), elements.end()); });
+}
+
+double distance(double found, double expected) {
+  if (found == expected || (std::isnan(found) && std::isnan(expected))) {
+    return 0;
+  }
+  return std::isnan(found - expected) ? infinity : std::abs(found - expected);
+}
+
+double largest_magnitude(const std::vector<double>& numbers) {
+  double largest = 0;
+  for (const double number : numbers) {
+    largest = std::isfinite(number) ? std::max(largest, std::abs(number)) : largest;
+  }
+  return largest;
+}
+
+std::string place_of(const Tensor& tensor, const Type& type, std::int64_t element) {
+  if (type.level == Level::shared) {
+    return std::format("element {}", element);
+  }
+  const std::string row = runtime::place_of_row(tensor, element / type.size());
+  return type.shape.empty() ? row : std::format("{}, element {}", row, element % type.size());
+}
+
+LayerComparison compare_layer(const Port& port, const Tensor& found, const Tensor& expected,
+                              double tolerance) {
+  if (found.size() != expected.size()) {
+    return {.layer = port.name,
+            .largest_difference = infinity,
+            .fault = std::format("it has the shape {}, but {} was expected",
+                                 to_string(found.shape()), to_string(expected.shape()))};
+  }
+  const std::vector<double> ours = numbers_of(found);
+  const std::vector<double> theirs = numbers_of(expected);
+  LayerComparison comparison{.layer = port.name};
+  size_t worst = 0;
+  for (size_t index = 0; index < ours.size(); ++index) {
+    if (const double gap = distance(ours[index], theirs[index]);
+        gap > comparison.largest_difference) {
+      comparison.largest_difference = gap;
+      worst = index;
+    }
+  }
+  const double limit =
+      found.element() == Element::i32 ? 0 : (tolerance * largest_magnitude(theirs)) + rounding;
+  if (comparison.largest_difference > limit) {
+    comparison.fault =
+        std::format("at {} it is {:.7g}, but {:.7g} was expected (off by {:.3g}, limit {:.3g})",
+                    place_of(found, port.type, static_cast<std::int64_t>(worst)), ours[worst],
+                    theirs[worst], comparison.largest_difference, limit);
+  }
+  return comparison;
+}
+
+}  // namespace
+
+Expectation::Expectation(const Model& model, NamedTensors expected)
+    : expected_(std::move(expected)) {
+  const ir::LayerIndex index(*model.config);
+  const std::vector<std::string> names = output_names(index);
+  bool computes = false;
+  for (const std::string& name : names) {
+    if (!expected_.contains(name)) {
+      continue;
+    }
+    const Layer layer = index.named(name);
+    if (const std::string reason = obstacle(index, layer); !reason.empty()) {
+      left_out_.push_back(std::format("'{}' {}", name, reason));
+      continue;
+    }
+    layers_.push_back(name);
+    computes = computes || !runtime::is_data(index.layer(layer.id()));
+  }
+  for (const std::string& name : expected_ | std::views::keys) {
+    if (!index.find(name) && !is_offsets(name)) {
+      left_out_.push_back(std::format("'{}' names no layer{}", name, ir::suggestion(name, names)));
+    }
+  }
+  if (!computes) {
+    ir::fail("no expected tensor has the name of a layer that the model computes{}{}",
+             left_out_.empty() ? "" : ":\n  ", ir::join(left_out_, "\n  "));
+  }
+}
+
+std::vector<LayerComparison> Expectation::compare(const Results& results, double tolerance) const {
+  std::vector<LayerComparison> comparisons;
+  for (const std::string& name : layers_) {
+    const Tensor found = results[name];
+    const Port& port = *std::ranges::find(results.outputs(), name, &Port::name);
+    comparisons.push_back(compare_layer(port, found, expected_.at(name), tolerance));
+  }
+  return comparisons;
+}
+
+}  // namespace netc

@@ -1,0 +1,141 @@
+#include "runtime/formats/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cstdlib>
+#include <sstream>
+#include <system_error>
+
+#include "ir/messages.h"
+
+namespace netc::runtime {
+namespace {
+
+std::error_code last_error() {
+  return {errno, std::generic_category()};
+}
+
+void check_written(const fs::path& file, const std::error_code& error) {
+  if (error) {
+    ir::fail("cannot write '{}': {}", file.string(), error.message());
+  }
+}
+
+// Without this, a crash could leave the new name on the disk before the new contents.
+void flush_to_disk(const fs::path& file) {
+  const int descriptor = ::open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor >= 0) {
+    ::fsync(descriptor);
+    ::close(descriptor);
+  }
+}
+
+}  // namespace
+
+std::ifstream open_file(const fs::path& file) {
+  if (std::error_code ignored; fs::is_directory(file, ignored)) {
+    ir::fail("cannot read '{}': it is a folder", file.string());
+  }
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) {
+    ir::fail("cannot read '{}': {}", file.string(), last_error().message());
+  }
+  return stream;
+}
+
+std::string read_file(const fs::path& file) {
+  std::ostringstream contents;
+  contents << open_file(file).rdbuf();
+  return std::move(contents).str();
+}
+
+bool has_extension(const fs::path& file, std::string_view extension) {
+  return std::ranges::equal(
+      file.extension().string(), extension,
+      [](unsigned char found, char wanted) { return std::tolower(found) == wanted; });
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.starts_with(mark) ? text.substr(mark.size()) : text;
+}
+
+Staged::Staged(const fs::path& target) {
+  std::error_code error;
+  target_ = fs::weakly_canonical(fs::absolute(target, error), error);
+  check_written(target, error);
+  if (!target_.has_filename()) {
+    target_ = target_.parent_path();
+  }
+  fs::create_directories(target_.parent_path(), error);
+  check_written(target, error);
+  std::string workspace = target_.parent_path() / ".netc-XXXXXX";
+  if (::mkdtemp(workspace.data()) == nullptr) {
+    check_written(target, last_error());
+  }
+  workspace_ = workspace;
+}
+
+Staged::~Staged() {
+  std::error_code ignored;
+  fs::remove_all(workspace_, ignored);
+}
+
+void Staged::commit() {
+  std::error_code error;
+  if (fs::is_directory(path(), error) && fs::is_directory(target_, error)) {
+    swap_folders();
+    return;
+  }
+  fs::rename(path(), target_, error);
+  check_written(target_, error);
+}
+
+// A rename cannot replace a folder that holds files, so the old one steps aside first.
+void Staged::swap_folders() {
+  const fs::path old = workspace_ / "old";
+  std::error_code error;
+  fs::rename(target_, old, error);
+  check_written(target_, error);
+  fs::rename(path(), target_, error);
+  if (error) {
+    std::error_code ignored;
+    fs::rename(old, target_, ignored);
+  }
+  check_written(target_, error);
+}
+
+OutputFile::OutputFile(const fs::path& file) : file_(file) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(file, ignored);
+  if (!fs::exists(status) || fs::is_regular_file(status)) {
+    staged_.emplace(file);
+  }
+  stream_.open(staged_ ? staged_->path() : file, std::ios::binary);
+  if (!stream_) {
+    check_written(file_, last_error());
+  }
+}
+
+void OutputFile::commit() {
+  stream_.close();
+  if (!stream_) {
+    ir::fail("cannot write '{}': {}", file_.string(), last_error().message());
+  }
+  if (staged_) {
+    flush_to_disk(staged_->path());
+    staged_->commit();
+  }
+}
+
+void write_file(const fs::path& file, std::string_view contents) {
+  OutputFile output(file);
+  output.stream() << contents;
+  output.commit();
+}
+
+}  // namespace netc::runtime

@@ -1,0 +1,11 @@
+// Picks the format of a file of tensors by its name.
+#pragma once
+
+#include "runtime/formats/numpy.h"
+
+namespace netc::runtime {
+
+NamedTensors read_tensors(const fs::path& file, const NameFilter& wanted);
+void write_tensors(const NamedTensors& tensors, const fs::path& file, std::ostream& out);
+
+}  // namespace netc::runtime

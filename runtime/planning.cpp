@@ -1,0 +1,44 @@
+#include "runtime/planning.h"
+
+#include <algorithm>
+
+#include "ir/messages.h"
+#include "runtime/ports.h"
+
+namespace netc::runtime {
+
+compiler::Options compiler_options(const Model& model, const PredictorOptions& options) {
+  compiler::Options converted{.optimize = options.optimize && !model.config->unoptimized()};
+  const std::vector<std::string> passes = compiler::pass_names();
+  for (const std::string& name : options.skipped_passes) {
+    if (!std::ranges::contains(passes, name)) {
+      ir::fail("there is no pass named '{}'; the passes are {}", name, ir::join(passes));
+    }
+    converted.skipped.insert(name);
+  }
+  if (options.on_pass) {
+    converted.observe = [on_pass = options.on_pass](std::string_view pass, const ir::Graph&,
+                                                    std::chrono::duration<double> time) {
+      on_pass(pass, time);
+    };
+  }
+  return converted;
+}
+
+ir::Plan plan_of(const Model& model, const std::vector<std::string>& outputs,
+                 const PredictorOptions& options) {
+  const std::vector<Layer> layers = Ports(model).find_outputs(outputs);
+  return compiler::compile(*model.config, layers, compiler_options(model, options));
+}
+
+void check_model(const Model& model, const PredictorOptions& options) {
+  std::vector<Layer> layers = Ports(model).find_outputs({});
+  if (!model.config->outputs().empty()) {
+    for (const proto::Reference& cost : model.config->costs()) {
+      layers.push_back(ir::from_proto(cost));
+    }
+  }
+  compiler::compile(*model.config, layers, compiler_options(model, options));
+}
+
+}  // namespace netc::runtime

@@ -1,0 +1,22 @@
+// How the runtime calls the compiler.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/compile.h"
+#include "netc/predictor.h"
+
+namespace netc::runtime {
+
+/// All but the evaluator. Throws if there is no pass of a name that `options` skips.
+compiler::Options compiler_options(const Model& model, const PredictorOptions& options);
+
+/// The plan that a predictor would run for those outputs, without weights: it is for reading.
+ir::Plan plan_of(const Model& model, const std::vector<std::string>& outputs,
+                 const PredictorOptions& options);
+
+/// Throws unless the model's outputs and costs compile and its vocabularies fit their layers.
+void check_model(const Model& model, const PredictorOptions& options);
+
+}  // namespace netc::runtime

@@ -1,0 +1,117 @@
+#include "runtime/ports.h"
+
+#include <ranges>
+#include <utility>
+
+#include "ir/messages.h"
+
+namespace netc::runtime {
+namespace {
+
+const std::shared_ptr<const proto::ModelConfig>& config_of(const Model& model) {
+  if (!model.config) {
+    ir::fail("the model is empty");
+  }
+  return model.config;
+}
+
+std::shared_ptr<const Vocabulary> read_vocabulary(const Model& model, const proto::Layer& layer,
+                                                  std::int64_t range) {
+  const proto::Vocabulary& declared = layer.vocabulary();
+  const auto asset = model.assets.find(declared.asset());
+  if (asset == model.assets.end()) {
+    ir::fail("the model lacks {}, the vocabulary of '{}'", declared.asset(), layer.name());
+  }
+  Vocabulary::Options options{.file = declared.asset(), .separator = declared.separator()};
+  if (declared.has_unknown()) {
+    options.unknown = declared.unknown();
+  }
+  auto vocabulary = std::make_shared<const Vocabulary>(asset->second, std::move(options));
+  if (const std::int64_t count = std::ssize(vocabulary->tokens()); count != range) {
+    ir::fail("{}:{}: the vocabulary has {} tokens, but '{}' has {} ids", declared.asset(),
+             std::min(count, range) + 1, count, layer.name(), range);
+  }
+  return vocabulary;
+}
+
+std::int32_t eos_id_of(const proto::Layer& search) {
+  for (const proto::NamedAttribute& attribute : search.attributes()) {
+    if (attribute.name() == "eos_id") {
+      return static_cast<std::int32_t>(attribute.value().integer());
+    }
+  }
+  ir::fail("the model is damaged: the search '{}' has no eos_id", search.name());
+}
+
+}  // namespace
+
+bool is_data(const proto::Layer& layer) {
+  return layer.type() == "data";
+}
+
+bool is_search(const proto::Layer& layer) {
+  return layer.type() == "beam_search";
+}
+
+Ports::Ports(const Model& model) : config_(config_of(model)), index_(*config_) {
+  for (const proto::Layer* layer : index_.layers()) {
+    const Layer first_output({}, layer->id(), 0);
+    if (layer->has_vocabulary()) {
+      vocabularies_[layer->id()] =
+          read_vocabulary(model, *layer, index_.type(ir::to_proto(first_output)).range);
+    }
+    if (is_data(*layer)) {
+      inputs_[layer->name()] = output(first_output);
+    }
+  }
+}
+
+const Port& Ports::input(const std::string& name) const {
+  if (const auto found = inputs_.find(name); found != inputs_.end()) {
+    return found->second;
+  }
+  const auto names = inputs_ | std::views::keys | std::ranges::to<std::vector>();
+  std::string hint = ir::suggestion(name, names);
+  if (hint.empty() && !names.empty()) {
+    hint = "; it has " + ir::join(names);
+  }
+  ir::fail("the model has no data layer named '{}'{}", name, hint);
+}
+
+Port Ports::output(const Layer& layer) const {
+  const Type type = index_.type(ir::to_proto(layer));
+  const proto::Layer& stored = index_.layer(layer.id());
+  Port port{.name = ir::output_name(stored, layer.output()), .type = type};
+  if (layer.output() == 0 && stored.has_vocabulary()) {
+    port.vocabulary = vocabularies_.at(layer.id());
+  }
+  if (layer.output() == 0 && is_search(stored)) {
+    port.eos_id = eos_id_of(stored);
+  }
+  return port;
+}
+
+std::vector<Layer> Ports::find_outputs(const std::vector<std::string>& names) const {
+  std::vector<Layer> layers;
+  std::map<std::string, std::pair<std::uint32_t, std::uint32_t>> seen;
+  const auto add = [&](const Layer& layer) {
+    const std::pair identity{layer.id(), layer.output()};
+    const auto [found, is_new] = seen.emplace(output(layer).name, identity);
+    if (is_new) {
+      layers.push_back(layer);
+    } else if (found->second != identity) {
+      ir::fail("two outputs are named '{}'; give one another name", found->first);
+    }
+  };
+  for (const std::string& name : names) {
+    add(index_.named(name));
+  }
+  if (names.empty()) {
+    for (const auto& named : config_->outputs().empty() ? config_->costs() : config_->outputs()) {
+      add(ir::from_proto(named));
+    }
+  }
+  return layers;
+}
+
+}  // namespace netc::runtime

@@ -1,0 +1,41 @@
+// A model's layers as the inputs and outputs of runs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/config.h"
+#include "netc/model.h"
+#include "netc/results.h"
+
+namespace netc::runtime {
+
+bool is_data(const proto::Layer& layer);
+bool is_search(const proto::Layer& layer);
+
+/// The second output of a search.
+inline constexpr std::uint32_t scores_output = 1;
+
+class Ports {
+ public:
+  /// Reads the vocabularies, and throws if one does not fit its layer.
+  explicit Ports(const Model& model);
+
+  /// The data layer of that name. An unknown name is an error that suggests the nearest.
+  const Port& input(const std::string& name) const;
+  Port output(const Layer& layer) const;
+
+  /// The layers of those names, once each. No names mean the model's outputs, or else its costs.
+  std::vector<Layer> find_outputs(const std::vector<std::string>& names) const;
+
+ private:
+  std::shared_ptr<const proto::ModelConfig> config_;
+  ir::LayerIndex index_;
+  std::map<std::uint32_t, std::shared_ptr<const Vocabulary>> vocabularies_;
+  std::map<std::string, Port> inputs_;
+};
+
+}  // namespace netc::runtime

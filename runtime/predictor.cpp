@@ -1,0 +1,191 @@
+#include "netc/predictor.h"
+
+#include <ranges>
+#include <utility>
+
+#include "backends/backend.h"
+#include "ir/messages.h"
+#include "runtime/batches.h"
+#include "runtime/formats/files.h"
+#include "runtime/inputs.h"
+#include "runtime/planning.h"
+#include "runtime/ports.h"
+#include "runtime/recent_cache.h"
+
+namespace netc {
+namespace {
+
+// Each holds its own packed weights.
+constexpr size_t max_programs = 8;
+
+struct Prepared {
+  std::shared_ptr<const Signature> signature;
+  std::unique_ptr<backends::Program> program;
+  bool searches = false;
+};
+
+bool has_search(const ir::Plan& plan) {
+  bool found = false;
+  ir::for_each_node(*plan.graph.root, [&](const ir::Node& node) {
+    const auto* scan = node.as<ir::Scan>();
+    found = found || (scan != nullptr && scan->search);
+  });
+  return found;
+}
+
+std::string names_of(const std::vector<Port>& ports) {
+  return std::format("'{}'", ir::join(ports | std::views::transform(&Port::name), "', '"));
+}
+
+std::vector<Tensor> needed_inputs(const Signature& signature, Inputs given) {
+  std::vector<Tensor> tensors;
+  std::vector<Port> missing;
+  for (const Port& port : signature.inputs) {
+    if (const auto found = given.find(port.name); found != given.end()) {
+      tensors.push_back(std::move(found->second));
+    } else {
+      missing.push_back(port);
+    }
+  }
+  if (!missing.empty()) {
+    ir::fail("the inputs lack {}, needed for {}", names_of(missing), names_of(signature.outputs));
+  }
+  return tensors;
+}
+
+}  // namespace
+
+class Predictor::State {
+ public:
+  State(Bundle bundle, const PredictorOptions& options)
+      : bundle_(std::move(bundle)),
+        ports_(bundle_.model()),
+        backend_(&backends::backend_for(options.device)),
+        threads_(options.threads),
+        compiler_options_(runtime::compiler_options(bundle_.model(), options)) {
+    if (threads_ < 0) {
+      ir::fail("threads must be at least 1, or 0 for all cores, but is {}", threads_);
+    }
+    compiler_options_.evaluate = [this](const ir::Plan& plan) {
+      return backend_->prepare(plan, bundle_.weights())->run({}, 1, {.threads = threads_});
+    };
+  }
+
+  const Bundle& bundle() const { return bundle_; }
+  const runtime::Ports& ports() const { return ports_; }
+
+  std::shared_ptr<const Prepared> prepared(const std::vector<std::string>& outputs) {
+    return programs_.get(outputs, [&] { return prepare(outputs); });
+  }
+
+  Results run(const Inputs& inputs, const RunOptions& options) {
+    Inputs given = conformed(inputs);
+    const std::int64_t samples = runtime::count_samples(given);
+    const std::shared_ptr<const Prepared> ready = prepared(options.outputs);
+    if (!ready->searches && (options.beam_size || options.max_length || options.results)) {
+      ir::fail("the run has settings for a beam search, but none leads to {}",
+               names_of(ready->signature->outputs));
+    }
+    std::vector<Tensor> tensors =
+        ready->program->run(needed_inputs(*ready->signature, std::move(given)), samples,
+                            {.threads = threads_,
+                             .beam_size = options.beam_size,
+                             .max_length = options.max_length,
+                             .results = options.results,
+                             .profile = options.profile});
+    return {ready->signature, std::move(tensors), samples};
+  }
+
+ private:
+  Inputs conformed(const Inputs& inputs) const {
+    Inputs checked;
+    for (const auto& [name, tensor] : inputs) {
+      const Type& type = ports_.input(name).type;
+      checked.emplace(name, runtime::at_place("input '" + name + "'",
+                                              [&] { return runtime::conform(tensor, type); }));
+    }
+    return checked;
+  }
+
+  Prepared prepare(const std::vector<std::string>& outputs) const {
+    const std::vector<Layer> layers = ports_.find_outputs(outputs);
+    if (layers.empty()) {
+      ir::fail("the model names no output, so a run must name the layers that it wants");
+    }
+    auto signature = std::make_shared<Signature>();
+    std::vector<Layer> computed = layers;
+    for (const Layer& layer : layers) {
+      if (signature->outputs.emplace_back(ports_.output(layer)).is_search()) {
+        computed.push_back(Layer({}, layer.id(), runtime::scores_output));
+      }
+    }
+    const ir::Plan plan = compiler::compile(*bundle_.model().config, computed, compiler_options_);
+    // A layer inside a group has more levels from outside it.
+    for (auto [port, value] : std::views::zip(signature->outputs, plan.graph.root->results)) {
+      port.type = value->type;
+    }
+    for (const ir::Input& input : plan.inputs()) {
+      signature->inputs.push_back(ports_.input(input.layer));
+    }
+    return {.signature = std::move(signature),
+            .program = backend_->prepare(plan, bundle_.weights()),
+            .searches = has_search(plan)};
+  }
+
+  Bundle bundle_;
+  runtime::Ports ports_;
+  const backends::Backend* backend_;
+  int threads_;
+  compiler::Options compiler_options_;
+  runtime::RecentCache<std::vector<std::string>, Prepared> programs_{max_programs};
+};
+
+Predictor Predictor::load(const std::filesystem::path& folder, const PredictorOptions& options) {
+  return Predictor(Bundle::load(folder), options);
+}
+
+Predictor::Predictor(Bundle bundle, const PredictorOptions& options)
+    : state_(std::make_shared<State>(std::move(bundle), options)) {}
+
+Results Predictor::run(const Inputs& inputs, const RunOptions& options) const {
+  return state_->run(inputs, options);
+}
+
+Results Predictor::run_text(const std::vector<std::string>& texts,
+                            const RunOptions& options) const {
+  const std::vector<Port> inputs = signature(options.outputs).inputs;
+  if (inputs.size() != 1) {
+    ir::fail("text can fill one input, but the outputs need {}",
+             inputs.empty() ? "none" : names_of(inputs));
+  }
+  return run({{inputs.front().name, encode(inputs.front().name, texts)}}, options);
+}
+
+Tensor Predictor::encode(const std::string& layer, const std::vector<std::string>& texts) const {
+  const Port& port = state_->ports().input(layer);
+  if (!port.vocabulary) {
+    ir::fail("the input '{}' has no vocabulary, so it cannot take text", layer);
+  }
+  if (port.type.level == Level::nested) {
+    ir::fail("the input '{}' is {}, which one text cannot fill", layer, to_string(port.type));
+  }
+  std::vector<std::vector<std::int32_t>> sequences;
+  for (const std::string& text : texts) {
+    sequences.push_back(runtime::at_place(std::format("text '{}'", text), [&] {
+      return port.type.level == Level::sample ? std::vector{port.vocabulary->id_of(text)}
+                                              : port.vocabulary->encode(text);
+    }));
+  }
+  const Tensor batch = Tensor::id_sequences(sequences);
+  return port.type.level == Level::sample ? runtime::relaid(batch, batch.shape(), {}) : batch;
+}
+
+Signature Predictor::signature(const std::vector<std::string>& outputs) const {
+  return *state_->prepared(outputs)->signature;
+}
+
+const Bundle& Predictor::bundle() const {
+  return state_->bundle();
+}
+
+}  // namespace netc
