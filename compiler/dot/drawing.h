@@ -1,0 +1,72 @@
+// The look of netc's pictures, over cgraph.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+struct Agraph_s;
+struct Agnode_s;
+
+namespace netc::dot {
+
+using Cluster = Agraph_s*;
+using Box = Agnode_s*;
+
+/// The most boxes that a picture is laid out with: Graphviz takes minutes over many more.
+inline constexpr int max_rendered_boxes = 2000;
+
+enum class BoxKind : std::uint8_t { data, weighted, plain, state, fused, result };
+enum class ClusterKind : std::uint8_t { loop, search, moved };
+enum class EdgeKind : std::uint8_t {
+  flow,
+  initial,  ///< The first value of a state.
+  back,     ///< The next value of a state.
+};
+
+/// All of it is plain text.
+struct Label {
+  struct Line {
+    std::string text;
+    std::string remark{};  ///< In grey, after the text.
+  };
+
+  std::string title;
+  std::string subtitle{};
+  std::vector<Line> lines{};
+  /// Cells above the title, which an edge can end at.
+  std::vector<std::string> ports{};
+};
+
+struct Edge {
+  Box from;
+  Box to;
+  std::string label{};
+  EdgeKind kind = EdgeKind::flow;
+  int port = -1;  ///< One of the ports of `to`.
+};
+
+/// Graphviz has global state, so a drawing locks it for as long as it lives.
+class Drawing {
+ public:
+  Drawing();
+  /// Reads DOT text.
+  explicit Drawing(const std::string& dot);
+
+  Cluster root() const { return graph_.get(); }
+  Cluster add_cluster(Cluster parent, ClusterKind kind, const Label& label);
+  Box add_box(Cluster parent, BoxKind kind, const Label& label);
+  void add_edge(const Edge& edge);
+
+  std::string text() const;
+  std::string render(const std::string& format);
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  std::unique_ptr<Agraph_s, int (*)(Agraph_s*)> graph_;
+  int names_ = 0;
+};
+
+}  // namespace netc::dot
