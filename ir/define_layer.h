@@ -20,16 +20,16 @@
 namespace netc::ir {
 
 template <class Options, class Result>
-bool define(std::string name, Role role, std::string summary,
+bool define(std::string_view name, Role role, std::string_view summary,
             Result (*emit)(Emitter&, const Options&)) {
   std::vector<FieldDefinition> fields = fields_of<Options>();
   std::erase_if(fields, [](const FieldDefinition& field) {
     return field.name == "name" || field.name == "share";
   });
   return register_definition({
-      .name = std::move(name),
+      .name = std::string(name),
       .role = role,
-      .summary = std::move(summary),
+      .summary = std::string(summary),
       .fields = std::move(fields),
       .returns_list = std::is_same_v<Result, Values>,
       .emit = [emit](Emitter& emitter,

@@ -45,7 +45,7 @@ const LayerDefinition& definition_of(std::string_view name) {
 
 bool register_definition(LayerDefinition definition) {
   const std::string name = definition.name;
-  if (!definitions().try_emplace(name, std::move(definition)).second) {
+  if (!definitions().emplace(name, std::move(definition)).second) {
     fail("the layer type '{}' is defined twice", name);
   }
   return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "ir/messages.h"
@@ -32,12 +33,12 @@ void check_offsets(const std::vector<Offsets>& levels, std::int64_t rows) {
     ir::fail("sequences nest two levels deep at most, but a tensor has {}", levels.size());
   }
   std::int64_t items = rows;
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if (level->empty() || level->front() != 0 || level->back() != items ||
-        !std::ranges::is_sorted(*level)) {
+  for (const Offsets& level : levels | std::views::reverse) {
+    if (level.empty() || level.front() != 0 || level.back() != items ||
+        !std::ranges::is_sorted(level)) {
       ir::fail("a tensor's offsets must rise from 0 to {}", items);
     }
-    items = std::ssize(*level) - 1;
+    items = std::ssize(level) - 1;
   }
 }
 

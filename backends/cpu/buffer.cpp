@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <new>
+#include <cstdlib>
 #include <utility>
 
 #include "ir/messages.h"
@@ -14,23 +14,20 @@ void Buffer::grow(std::int64_t count) {
   // Doubling keeps a loop whose values keep growing from allocating at every step.
   const std::int64_t capacity = std::max(count, std::min<std::int64_t>(2 * capacity_, 1 << 20));
   const size_t bytes = static_cast<size_t>(capacity) * sizeof(float);
+  size_t space = bytes + cache_line;
   *this = {};
-  try {
-    // NOLINTNEXTLINE(*-avoid-c-arrays)
-    allocation_ = std::make_unique_for_overwrite<float[]>((bytes + cache_line) / sizeof(float));
-  } catch (const std::bad_alloc&) {
+  allocation_.reset(std::malloc(space), std::free);
+  if (!allocation_) {
     ir::fail("out of memory: a value needs {} bytes; try a smaller batch", bytes);
   }
   data_ = allocation_.get();
-  size_t space = bytes + cache_line;
   std::align(cache_line, bytes, data_, space);
   capacity_ = capacity;
 }
 
 std::shared_ptr<const void> Buffer::release() {
   Buffer old = std::exchange(*this, {});
-  return {std::shared_ptr<float[]>(std::move(old.allocation_)),
-          old.data_};  // NOLINT(*-avoid-c-arrays)
+  return {std::move(old.allocation_), old.data_};
 }
 
 }  // namespace netc::backends::cpu

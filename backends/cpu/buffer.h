@@ -8,6 +8,9 @@ namespace netc::backends::cpu {
 /// Aligned room for four-byte elements, floats or ids, that only ever grows.
 class Buffer {
  public:
+  Buffer() = default;
+  Buffer(Buffer&&) = default;
+  Buffer& operator=(Buffer&&) = default;
   /// Room for `count` elements. Growing does not keep the contents.
   template <class T = float>
   T* reserve(std::int64_t count) {
@@ -29,7 +32,7 @@ class Buffer {
  private:
   void grow(std::int64_t count);
 
-  std::unique_ptr<float[]> allocation_;  // NOLINT(*-avoid-c-arrays)
+  std::shared_ptr<void> allocation_;
   void* data_ = nullptr;
   std::int64_t capacity_ = -1;
 };

@@ -88,6 +88,7 @@ Kernel make_kernel(const ir::Transpose& op, const Site& site) {
   const Shape& shape = site.operand(0)->type.shape;
   const Shape strides = strides_of(shape);
   std::vector<Axis> axes;
+  axes.reserve(shape.size());
   for (const std::int64_t axis : op.axes) {
     axes.emplace_back(shape[static_cast<size_t>(axis)], strides[static_cast<size_t>(axis)]);
   }

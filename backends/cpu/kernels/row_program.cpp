@@ -36,7 +36,8 @@ class RowProgram {
   }
 
   void operator()(Frame& frame) const {
-    const Layout layout = row_inputs_.empty() ? Layout{} : frame[row_inputs_.front()];
+    static constexpr View single_row;
+    const Layout& layout = row_inputs_.empty() ? single_row : frame[row_inputs_.front()];
     for (size_t index = 1; layout.outer != nullptr && index < row_inputs_.size(); ++index) {
       check_same_layout(layout, frame[row_inputs_[index]]);
     }

@@ -119,9 +119,9 @@ class ScanKernel {
     for (const Output& output : outputs_) {
       output.collector.begin(frame, {.rows = steps.offsets.back(), .outer = &steps});
     }
-    loop_.for_each_chunk(frame, longest_first(frame, steps), 1, [&](Frame& own, Indices samples) {
-      run_chunk(own, frame, steps, samples);
-    });
+    loop_.for_each_chunk(
+        frame, longest_first(frame, steps), 1,
+        [&](Frame& worker, Indices samples) { run_chunk(worker, frame, steps, samples); });
     for (const FinalState& state : finals_) {
       state.collector.finish(frame);
     }
@@ -162,11 +162,11 @@ class ScanKernel {
     return order;
   }
 
-  void run_chunk(Frame& frame, Frame& owner, const Segments& steps, Indices samples) const {
-    auto& [identity, items] = frame.scratch<Lanes>(lanes_slot_);
+  void run_chunk(Frame& worker, Frame& owner, const Segments& steps, Indices samples) const {
+    auto& [identity, items] = worker.scratch<Lanes>(lanes_slot_);
     identity.resize(samples.size());
     std::ranges::iota(identity, 0);
-    const States& states = loop_.start(frame);
+    const States& states = loop_.start(worker);
     Indices parents = samples;
     for (Index step = 0;; ++step) {
       while (!samples.empty() && steps.length(samples.back()) == step) {
@@ -182,9 +182,9 @@ class ScanKernel {
       for (const Index sample : samples) {
         items.push_back(reverse_ ? steps.end(sample) - 1 - step : steps.begin(sample) + step);
       }
-      set_rows(frame, items);
-      loop_.step(frame, step, samples, parents.first(samples.size()));
-      collect_outputs(frame, owner, items);
+      set_rows(worker, items);
+      loop_.step(worker, step, samples, parents.first(samples.size()));
+      collect_outputs(worker, owner, items);
       parents = identity;
     }
   }

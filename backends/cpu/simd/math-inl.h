@@ -53,7 +53,7 @@ HWY_INLINE void split_exp(Vector x, Vector& power, Vector& fraction) {
                       hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
 
   // ln 2 in two parts, of which the first times n is exact.
-  constexpr float ln2_high = 0x1.63p-1F;
+  constexpr float ln2_high = 355.0F / 512;
   constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
   const Vector r = hn::NegMulAdd(n, splat(ln2_low), hn::NegMulAdd(n, splat(ln2_high), x));
 
