@@ -51,7 +51,7 @@ Tensor transpose(std::span<const T> elements, const Shape& shape) {
 
 }  // namespace
 
-Tensor relaid(const Tensor& tensor, Shape shape, std::vector<Offsets> offsets) {
+Tensor relaid(const Tensor& tensor, const Shape& shape, std::vector<Offsets> offsets) {
   return view_of(tensor.reshaped(shape), 0, shape, std::move(offsets));
 }
 

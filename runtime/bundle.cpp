@@ -61,6 +61,9 @@ void check_replaceable(const fs::path& folder) {
   if (!fs::exists(folder) || (fs::is_directory(folder) && fs::is_empty(folder))) {
     return;
   }
+  if (!fs::exists(folder / model_file)) {
+    ir::fail("it is not a bundle");
+  }
   std::set<fs::path> own{model_file, runtime::weights_file};
   for (const std::string& name : asset_names(*read_config(folder))) {
     own.insert(asset_path(name));
@@ -92,13 +95,14 @@ Bundle Bundle::load(const fs::path& folder) {
 }
 
 void Bundle::save(const fs::path& folder) const {
+  runtime::Staged staged(folder);
   try {
     runtime::at_place(std::format("will not replace '{}'", folder.string()),
-                      [&] { check_replaceable(folder); });
+                      [&] { check_replaceable(staged.target()); });
   } catch (const fs::filesystem_error& error) {
     ir::fail("cannot write '{}': {}", folder.string(), error.code().message());
   }
-  runtime::Staged staged(folder);
+
   runtime::write_file(staged.path() / model_file, model_.config->SerializeAsString());
   runtime::write_parameters(weights_, staged.path() / runtime::weights_file);
   for (const std::string& name : asset_names(*model_.config)) {

@@ -141,7 +141,7 @@ Expectation::Expectation(const Model& model, NamedTensors expected)
 std::vector<LayerComparison> Expectation::compare(const Results& results, double tolerance) const {
   std::vector<LayerComparison> comparisons;
   for (const std::string& name : layers_) {
-    const Tensor found = results[name];
+    const Tensor& found = results[name];
     const Port& port = *std::ranges::find(results.outputs(), name, &Port::name);
     comparisons.push_back(compare_layer(port, found, expected_.at(name), tolerance));
   }

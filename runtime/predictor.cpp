@@ -100,9 +100,9 @@ class Predictor::State {
   Inputs conformed(const Inputs& inputs) const {
     Inputs checked;
     for (const auto& [name, tensor] : inputs) {
-      const Type& type = ports_.input(name).type;
+      const Port& port = ports_.input(name);
       checked.emplace(name, runtime::at_place("input '" + name + "'",
-                                              [&] { return runtime::conform(tensor, type); }));
+                                              [&] { return runtime::conform(tensor, port.type); }));
     }
     return checked;
   }
@@ -153,7 +153,8 @@ Results Predictor::run(const Inputs& inputs, const RunOptions& options) const {
 
 Results Predictor::run_text(const std::vector<std::string>& texts,
                             const RunOptions& options) const {
-  const std::vector<Port> inputs = signature(options.outputs).inputs;
+  const std::shared_ptr<const Prepared> ready = state_->prepared(options.outputs);
+  const std::vector<Port>& inputs = ready->signature->inputs;
   if (inputs.size() != 1) {
     ir::fail("text can fill one input, but the outputs need {}",
              inputs.empty() ? "none" : names_of(inputs));
@@ -170,6 +171,7 @@ Tensor Predictor::encode(const std::string& layer, const std::vector<std::string
     ir::fail("the input '{}' is {}, which one text cannot fill", layer, to_string(port.type));
   }
   std::vector<std::vector<std::int32_t>> sequences;
+  sequences.reserve(texts.size());
   for (const std::string& text : texts) {
     sequences.push_back(runtime::at_place(std::format("text '{}'", text), [&] {
       return port.type.level == Level::sample ? std::vector{port.vocabulary->id_of(text)}

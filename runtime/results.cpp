@@ -34,7 +34,7 @@ size_t Results::position_of(std::string_view name) const {
   return static_cast<size_t>(found - outputs().begin());
 }
 
-Tensor Results::operator[](std::string_view name) const {
+const Tensor& Results::operator[](std::string_view name) const& {
   return tensors_.at(position_of(name));
 }
 

@@ -1,6 +1,5 @@
 #include "compiler/dot/drawing.h"
 
-#include <graphviz/cgraph.h>
 #include <graphviz/gvc.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <initializer_list>
+#include <map>
 #include <ranges>
 #include <string_view>
 #include <utility>
@@ -59,16 +59,14 @@ void set_label(void* object, const std::string& html) {
 
 // Graphviz reads both markup and escapes such as \N in a label.
 std::string escaped(std::string_view text) {
+  static const std::map<char, std::string_view> escapes{
+      {'\\', R"(\\)"}, {'<', "&lt;"}, {'>', "&gt;"}, {'&', "&amp;"}, {'"', "&quot;"}};
   std::string html;
   for (const char byte : text) {
-    if (byte == '\\') {
-      html += R"(\\)";
-    } else if (static_cast<unsigned char>(byte) < ' ') {
-      html += ' ';
-    } else if (std::string_view("<>&\"").contains(byte)) {
-      html += byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : byte == '&' ? "&amp;" : "&quot;";
+    if (const auto found = escapes.find(byte); found != escapes.end()) {
+      html += found->second;
     } else {
-      html += byte;
+      html += static_cast<unsigned char>(byte) < ' ' ? ' ' : byte;
     }
   }
   return html;
@@ -161,8 +159,8 @@ Box Drawing::add_box(Cluster parent, BoxKind kind, const Label& label) {
 void Drawing::add_edge(const Edge& edge) {
   const bool is_back = edge.kind == EdgeKind::back;
   // A back edge is stored the other way round, so that it shapes the layout as a forward one does.
-  Agedge_t* line = is_back ? agedge(root(), edge.to, edge.from, nullptr, 1)
-                           : agedge(root(), edge.from, edge.to, nullptr, 1);
+  Agedge_t* line = is_back ? agedge(graph_.get(), edge.to, edge.from, nullptr, 1)
+                           : agedge(graph_.get(), edge.from, edge.to, nullptr, 1);
   if (edge.kind != EdgeKind::flow) {
     set(line, {{"color", state_line}, {"style", is_back ? "dashed" : "dotted"}});
   }
@@ -190,7 +188,7 @@ std::string Drawing::text() const {
   return {data, size};
 }
 
-std::string Drawing::render(const std::string& format) {
+std::string Drawing::render(const std::string& format) const {
   if (agnnodes(root()) > max_rendered_boxes) {
     ir::fail("the picture has {} boxes, but netc lays out {} at most; ask for DOT text instead",
              agnnodes(root()), max_rendered_boxes);

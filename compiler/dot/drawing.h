@@ -1,19 +1,18 @@
 // The look of netc's pictures, over cgraph.
 #pragma once
 
+#include <graphviz/cgraph.h>
+
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
-struct Agraph_s;
-struct Agnode_s;
-
 namespace netc::dot {
 
-using Cluster = Agraph_s*;
-using Box = Agnode_s*;
+using Cluster = Agraph_t*;
+using Box = Agnode_t*;
 
 /// The most boxes that a picture is laid out with: Graphviz takes minutes over many more.
 inline constexpr int max_rendered_boxes = 2000;
@@ -61,11 +60,11 @@ class Drawing {
   void add_edge(const Edge& edge);
 
   std::string text() const;
-  std::string render(const std::string& format);
+  std::string render(const std::string& format) const;
 
  private:
   std::unique_lock<std::mutex> lock_;
-  std::unique_ptr<Agraph_s, int (*)(Agraph_s*)> graph_;
+  std::unique_ptr<Agraph_t, int (*)(Agraph_t*)> graph_;
   int names_ = 0;
 };
 

@@ -154,9 +154,8 @@ class PlanPicture {
     Cluster cluster =
         drawing_.add_cluster(parent, is_search ? ClusterKind::search : ClusterKind::loop,
                              {.title = node.layer,
-                              .subtitle = is_search           ? "search"
-                                          : scan.op().reverse ? "loop, reverse"
-                                                              : "loop"});
+                              .subtitle = std::string(is_search ? "search" : "loop") +
+                                          (scan.op().reverse ? ", reverse" : "")});
     for (const auto [index, initial] : std::views::enumerate(scan.initial_states())) {
       Box box = drawing_.add_box(cluster, BoxKind::state, {.title = "state"});
       boxes_[scan.state(static_cast<size_t>(index))] = box;

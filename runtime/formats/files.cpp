@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <sstream>
 #include <system_error>
@@ -102,9 +103,8 @@ void Staged::swap_folders() {
   fs::rename(target_, old, error);
   check_written(target_, error);
   fs::rename(path(), target_, error);
-  if (error) {
-    std::error_code ignored;
-    fs::rename(old, target_, ignored);
+  if (error && std::rename(old.c_str(), target_.c_str()) != 0) {
+    workspace_.clear();  // It holds the only copy, so it must stay.
   }
   check_written(target_, error);
 }
@@ -118,6 +118,9 @@ OutputFile::OutputFile(const fs::path& file) : file_(file) {
   stream_.open(staged_ ? staged_->path() : file, std::ios::binary);
   if (!stream_) {
     check_written(file_, last_error());
+  }
+  if (fs::is_regular_file(status)) {
+    fs::permissions(staged_->path(), status.permissions(), ignored);
   }
 }
 

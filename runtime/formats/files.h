@@ -44,6 +44,8 @@ class Staged {
 
   /// Where to make it.
   fs::path path() const { return workspace_ / "new"; }
+  /// What it will replace, with links and dots resolved.
+  const fs::path& target() const { return target_; }
   void commit();
 
  private:

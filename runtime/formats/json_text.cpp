@@ -55,7 +55,7 @@ void append_field(const Results& results, const Port& port, std::vector<std::str
     line += line.empty() ? key : ", " + key;
   }
   if (!port.is_search()) {
-    const Tensor tensor = results[port.name];
+    const Tensor& tensor = results[port.name];
     for (auto [sample, line] : std::views::enumerate(lines)) {
       append_json(tensor, port.type, sample, line);
     }

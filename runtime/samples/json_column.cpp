@@ -43,9 +43,9 @@ float float_of(Json value) {
   if (!value.is_number()) {
     ir::fail("expected a number, but got {}", kind_of(value));
   }
-  const auto number = static_cast<float>(double(value));
+  const auto number = static_cast<float>(value.get_double().value());
   if (std::isinf(number)) {
-    ir::fail("{} is too large for a 32-bit float", double(value));
+    ir::fail("{} is too large for a 32-bit float", value.get_double().value());
   }
   return number;
 }
@@ -62,7 +62,7 @@ std::string_view kind_of(Json value) {
     case STRING:
       return "a string";
     case BOOL:
-      return bool(value) ? "true" : "false";
+      return value.get_bool().value() ? "true" : "false";
     case NULL_VALUE:
       return "null";
     default:
@@ -104,7 +104,7 @@ void JsonColumn::add_item(Json value, size_t level) {
 
 void JsonColumn::add_id(Json value) {
   if (value.is_number()) {
-    ids_.push_back(checked_id(double(value), port_->type));
+    ids_.push_back(checked_id(value.get_double().value(), port_->type));
   } else if (value.is_string() && port_->vocabulary) {
     ids_.push_back(port_->vocabulary->id_of(std::string_view(value)));
   } else {

@@ -88,7 +88,7 @@ NamedTensors bind_parameters(const proto::ModelConfig& config,
       missing.push_back(&parameter);
     } else if (const StoredTensor& tensor = *found.mapped(); tensor.shape != shape_of(parameter)) {
       faults.push_back(misshapen(tensor, shape_of(parameter)));
-    } else if ((weights[name] = tensor.read()).element() != Element::f32) {
+    } else if (weights.emplace(name, tensor.read()).first->second.element() != Element::f32) {
       faults.push_back(
           std::format("integers: '{}' must hold floats ({})", name, origin_of(tensor)));
     }

@@ -159,7 +159,7 @@ Tensors read_checkpoints(const proto::ModelConfig& config, const CompileOptions&
   Tensors tensors;
   for (const auto& [name, tensor] : options.tensors) {
     tensors.emplace_back(name, name, "the tensors in memory", tensor.shape(),
-                         [tensor] { return tensor; });
+                         [held = tensor] { return held; });
   }
   tensors = under_rules(config, std::move(tensors));
   for (const std::string& source : options.weights) {

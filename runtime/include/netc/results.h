@@ -47,7 +47,8 @@ class Results {
   const std::vector<Port>& outputs() const { return signature_->outputs; }
 
   /// Of shape [rows, row shape...]. A search gives its ids, nested by sample and by hypothesis.
-  Tensor operator[](std::string_view name) const;
+  const Tensor& operator[](std::string_view name) const&;
+  Tensor operator[](std::string_view name) && { return (*this)[name]; }
   /// A search's scores, as a sequence for each sample.
   Tensor scores(std::string_view name) const;
   /// For each sample, a search's hypotheses, best first.
