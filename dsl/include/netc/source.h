@@ -34,7 +34,8 @@ struct Listing {
   std::string summary;
 };
 
-/// All that a network can call, by name: layers, projections, structural forms and `std.*` networks.
+/// All that a network can call, by name: layers, projections, structural forms and `std.*`
+/// networks.
 std::vector<Listing> list_layers();
 /// The models or archs of a file, in order, or without one, those of the `std.*` modules.
 std::vector<Listing> list_models(const std::optional<std::filesystem::path>& file = {});

@@ -1,0 +1,101 @@
+// Data layers and vocabularies.
+#include <filesystem>
+#include <utility>
+
+#include "dsl/builder/builder.h"
+#include "dsl/builder/forms.h"
+#include "dsl/files.h"
+#include "ir/arguments.h"
+#include "ir/messages.h"
+
+namespace netc::dsl {
+namespace {
+
+Type declared_type(const Call& data) {
+  const Argument& given = *data.find("type");
+  const auto* call = std::get_if<Call>(&given);
+  const Form* form = call != nullptr ? find_form(call->type) : nullptr;
+  if (form == nullptr || !form->data_type) {
+    ir::fail_at("type",
+                "'type' of data must be a type such as dense_vector(784) or "
+                "integer_value_sequence(30), but is {}",
+                ir::describe(given));
+  }
+  Type type = *form->data_type;
+  const std::int64_t dim = size_argument(checked(*call), "dim");
+  if (type.element == Element::i32) {
+    type.range = dim;
+  } else {
+    type.shape = {dim};
+  }
+  return type;
+}
+
+Shape image_shape(const Call& data, const Type& flat) {
+  if (flat.element != Element::f32) {
+    ir::fail_at("type", "'height' and 'width' are for dense data, but this is {}", to_string(flat));
+  }
+  const std::int64_t height = size_argument(data, "height");
+  const std::int64_t width = size_argument(data, "width");
+  if (flat.size() % (height * width) != 0) {
+    ir::fail_at("height", "{} floats are not a whole number of channels of {} by {} pixels",
+                flat.size(), height, width);
+  }
+  return {flat.size() / (height * width), height, width};
+}
+
+// C++ code may read any file; a .net file, only its neighbours.
+std::filesystem::path asset_path(const Place& place, const std::string& written) {
+  const auto* text = std::get_if<TextPlace>(&place);
+  return text != nullptr ? neighbour_of(*text->source, written) : std::filesystem::path(written);
+}
+
+}  // namespace
+
+Results Builder::add_data(const Call& call) {
+  if (!steps_.empty()) {
+    ir::fail("a data layer cannot be inside a step; declare it outside, and use it here");
+  }
+  Type type = declared_type(call);
+  if (option<std::int64_t>(call, "height") || option<std::int64_t>(call, "width")) {
+    type.shape = image_shape(call, type);
+  }
+  if (option<std::string>(call, "vocabulary") && type.element != Element::i32) {
+    ir::fail_at("vocabulary", "a vocabulary is for integer data, but this is {}", to_string(type));
+  }
+  DraftLayer layer;
+  layer.stored.set_type("data");
+  layer.add_output(type);
+  attach_vocabulary(call, layer.stored);
+  return append(std::move(layer));
+}
+
+void Builder::attach_vocabulary(const Call& call, proto::Layer& layer) {
+  const auto file = option<std::string>(call, "vocabulary");
+  const auto separator = option<std::string>(call, "separator");
+  const auto unknown = option<std::string>(call, "unknown");
+  if (!file) {
+    if (separator || unknown) {
+      const std::string_view given = separator ? "separator" : "unknown";
+      ir::fail_at(given, "'{}' of {} needs a 'vocabulary'", given, call.type);
+    }
+    return;
+  }
+  const std::string asset = std::filesystem::path(*file).filename();
+  try {
+    const std::string contents = read_file(asset_path(current()->site.place, *file));
+    if (draft_.assets.try_emplace(asset, contents).first->second != contents) {
+      ir::fail("the network already has another file named '{}'; rename one of them", asset);
+    }
+  } catch (const Error& error) {
+    throw ir::ArgumentError("vocabulary", error.message());
+  }
+  proto::Vocabulary& vocabulary = *layer.mutable_vocabulary();
+  vocabulary.set_asset(asset);
+  vocabulary.set_separator(separator.value_or(" "));
+  if (unknown) {
+    vocabulary.set_unknown(*unknown);
+  }
+}
+
+}  // namespace netc::dsl

@@ -1,0 +1,140 @@
+#include "dsl/builder/forms.h"
+
+#include <algorithm>
+#include <format>
+#include <ranges>
+#include <tuple>
+
+#include "ir/arguments.h"
+#include "ir/messages.h"
+
+namespace netc::dsl {
+namespace {
+
+using enum ir::FieldKind;
+using Kind = Form::Kind;
+
+ir::FieldDefinition may(std::string name, ir::FieldKind kind, Argument fallback = {}) {
+  return {.name = std::move(name), .kind = kind, .default_value = std::move(fallback)};
+}
+
+ir::FieldDefinition must(std::string name, ir::FieldKind kind) {
+  return {.name = std::move(name), .kind = kind, .required = true};
+}
+
+ir::FieldDefinition special(std::string name) {
+  return {.name = std::move(name)};
+}
+
+void add_data_types(std::vector<Form>& all) {
+  for (const auto& [name, element, row] : {std::tuple{"dense_vector", Element::f32, "`dim` floats"},
+                                           {"dense_array", Element::f32, "`dim` floats"},
+                                           {"integer_value", Element::i32, "an id below `dim`"}}) {
+    for (const auto& [suffix, level, unit] :
+         {std::tuple{"", Level::sample, "sample"},
+          {"_sequence", Level::sequence, "element of a sequence"},
+          {"_sub_sequence", Level::nested, "element of a sequence of sequences"}}) {
+      all.push_back({.name = std::format("{}{}", name, suffix),
+                     .kind = Kind::argument,
+                     .summary = std::format("A type of data: {} for each {}.", row, unit),
+                     .fields = {must("dim", integer)},
+                     .data_type = Type{.element = element, .level = level}});
+    }
+  }
+}
+
+std::vector<Form> make_forms() {
+  constexpr std::int64_t default_max_length = 500;
+  std::vector<Form> all{
+      {.name = "data",
+       .kind = Kind::layer,
+       .summary = "An input of the network.",
+       .fields = {special("type"), may("height", integer), may("width", integer),
+                  may("vocabulary", text), may("separator", text), may("unknown", text)},
+       .special_fields = 1},
+      {.name = "recurrent_group",
+       .kind = Kind::loop,
+       .summary = "Runs `step` once for each element of its input sequences.",
+       .fields = {special("step"), special("input"), may("reverse", boolean, false)},
+       .special_fields = 2},
+      {.name = "beam_search",
+       .kind = Kind::loop,
+       .summary = "The most probable sequences of ids under `step`, with their scores.",
+       .fields = {special("step"), special("input"), must("bos_id", integer),
+                  must("eos_id", integer), must("beam_size", integer),
+                  may("max_length", integer, default_max_length),
+                  may("num_results_per_sample", integer), may("vocabulary", text),
+                  may("separator", text)},
+       .special_fields = 2},
+      {.name = "memory",
+       .kind = Kind::layer,
+       .summary = "In a step, the previous step's value of the layer `name`.",
+       .fields = {may("name", text), may("size", integer), may("boot_layer", layer),
+                  may("boot_bias", bias_attr, false),
+                  may("boot_bias_active_type", builtin_activation),
+                  may("boot_with_const_id", integer)}},
+      {.name = "position",
+       .kind = Kind::layer,
+       .summary = "In a step, its index: one float, or with `size`, an id.",
+       .fields = {may("size", integer)}},
+      {.name = "static_input",
+       .kind = Kind::argument,
+       .summary = "An input that every step sees whole.",
+       .fields = {must("input", layer)}},
+      {.name = "generated_input",
+       .kind = Kind::argument,
+       .summary = "For beam_search, the embedding of the id that was generated last.",
+       .fields = {may("size", integer), may("embedding_name", text), may("embedding_size", integer),
+                  may("embedding", layer)}},
+  };
+  add_data_types(all);
+  return all;
+}
+
+}  // namespace
+
+std::span<const Form> forms() {
+  static const std::vector<Form> all = make_forms();
+  return all;
+}
+
+const Form* find_form(std::string_view name) {
+  const auto found = std::ranges::find(forms(), name, &Form::name);
+  return found == forms().end() ? nullptr : &*found;
+}
+
+Call checked(const Call& call) {
+  const Form* form = find_form(call.type);
+  if (form == nullptr) {
+    return ir::check_call(call);
+  }
+  if (call.type == "generated_input" && call.find("prefix") != nullptr) {
+    ir::fail_at("prefix", "generated_input(prefix=...) is not in this version of netc");
+  }
+  const auto specials = std::span(form->fields).first(form->special_fields);
+  Call plain = call;
+  std::erase_if(plain.arguments, [&](const NamedArgument& argument) {
+    return std::ranges::contains(specials, argument.name, &ir::FieldDefinition::name);
+  });
+  Call result = ir::check_call(plain, form->fields);
+  for (NamedArgument& argument : result.arguments | std::views::take(specials.size())) {
+    if (const Argument* given = call.find(argument.name)) {
+      argument.value = *given;
+    }
+  }
+  return result;
+}
+
+std::int64_t size_argument(const Call& call, std::string_view name) {
+  const std::optional<std::int64_t> size = option<std::int64_t>(call, name);
+  if (!size) {
+    ir::fail_at(name, "{} needs the argument '{}', an integer", call.type, name);
+  }
+  if (*size < 1 || *size > max_elements) {
+    ir::fail_at(name, "'{}' of {} must be from 1 to {}, but is {}", name, call.type, max_elements,
+                *size);
+  }
+  return *size;
+}
+
+}  // namespace netc::dsl

@@ -1,0 +1,130 @@
+#include "dsl/printer/arguments.h"
+
+#include <algorithm>
+#include <format>
+#include <ranges>
+
+#include "dsl/builder/forms.h"
+#include "dsl/language/builtins.h"
+#include "dsl/language/operators.h"
+#include "ir/arguments.h"
+#include "ir/messages.h"
+#include "ir/overloaded.h"
+
+namespace netc::dsl {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+Texts changed_arguments(const Call& call, const Variables& variables);
+
+std::string value_text(const Argument& value, const Variables& variables, bool is_word = false) {
+  return std::visit(
+      ir::Overloaded{
+          [&](const auto&) { return to_text(from_argument(value)); },
+          [&](const std::string& text) { return is_word ? text : string_literal(text); },
+          [&](const Layer& layer) { return variables.expression(ir::to_proto(layer)); },
+          [&](const ArgumentList& items) {
+            const auto item_text = [&](const Argument& item) {
+              return value_text(item, variables);
+            };
+            const std::string text = ir::join(items | std::views::transform(item_text));
+            return items.size() == 1 ? text : std::format("[{}]", text);
+          },
+          [&](const Call& call) {
+            return std::format("{}({})", call.type, ir::join(changed_arguments(call, variables)));
+          },
+      },
+      value);
+}
+
+Texts changed_arguments(const Call& call, const Variables& variables) {
+  const std::optional<Callee> callee = find_callee(call.type);
+  const std::span<const ir::FieldDefinition> fields =
+      callee ? callee->fields : std::span(ir::definition_of(call.type).fields);
+  Texts texts;
+  for (const auto& [name, value] : call.arguments) {
+    const auto field = std::ranges::find(fields, name, &ir::FieldDefinition::name);
+    const bool known = field != fields.end();
+    const bool is_word = known && field->kind != ir::FieldKind::text;
+    const std::string text = value_text(value, variables, is_word);
+    if (!known || text != value_text(field->default_value, variables, is_word)) {
+      texts.push_back(std::format("{}={}", name, text));
+    }
+  }
+  return texts;
+}
+
+std::int64_t paddle_size(const Type& type) {
+  return type.element == Element::i32 ? type.range : type.size();
+}
+
+Texts data_arguments(const Type& type) {
+  const Type kind{.element = type.element, .level = type.level};
+  const auto form = std::ranges::find(forms(), std::optional(kind), &Form::data_type);
+  if (form == forms().end()) {
+    ir::fail("the model is damaged: a data layer cannot be {}", to_string(type));
+  }
+  Texts texts{std::format("type={}({})", form->name, paddle_size(type))};
+  if (type.shape.size() == 3) {
+    texts.push_back(std::format("height={}", type.shape[1]));
+    texts.push_back(std::format("width={}", type.shape[2]));
+  }
+  return texts;
+}
+
+std::string generated_input_text(const proto::Layer& search, const ir::LayerIndex& index) {
+  const auto& step = search.step().layers();
+  const auto input = std::ranges::find(step, "generated_input", &proto::Layer::type);
+  if (input == step.end() || input->parameters().empty()) {
+    ir::fail("the model is damaged: the search '{}' has no generated input", search.name());
+  }
+  const auto type_of = [&](const proto::Layer& layer) {
+    return index.type(ir::to_proto(Layer({}, layer.id(), 0)));
+  };
+  return std::format("input=generated_input(size={}, embedding_name={}, embedding_size={})",
+                     type_of(search).range, string_literal(input->parameters(0).name()),
+                     type_of(*input).size());
+}
+
+void add_vocabulary(const proto::Vocabulary& vocabulary, Texts& texts) {
+  texts.push_back("vocabulary=" + string_literal(vocabulary.asset()));
+  if (vocabulary.separator() != " ") {
+    texts.push_back("separator=" + string_literal(vocabulary.separator()));
+  }
+  if (vocabulary.has_unknown()) {
+    texts.push_back("unknown=" + string_literal(vocabulary.unknown()));
+  }
+}
+
+}  // namespace
+
+Texts argument_texts(const proto::Layer& layer, const Variables& variables,
+                     const ir::LayerIndex& index) {
+  const Type type = ir::from_proto(layer.outputs(0).type());
+  Texts texts;
+  if (layer.type() == "data") {
+    texts = data_arguments(type);
+  } else if (layer.type() == "beam_search") {
+    texts = {generated_input_text(layer, index)};
+  } else if (layer.type() == "memory" || (layer.type() == "position" && type.range > 0)) {
+    texts = {std::format("size={}", paddle_size(type))};
+  }
+  std::ranges::move(changed_arguments(ir::call_of(layer), variables), std::back_inserter(texts));
+  if (layer.has_vocabulary()) {
+    add_vocabulary(layer.vocabulary(), texts);
+  }
+  return texts;
+}
+
+std::string infix_text(const proto::Layer& layer, const Variables& variables) {
+  const auto* found = std::ranges::find(layer_operators, layer.type(), &LayerOperator::type);
+  const Call call = ir::call_of(layer);
+  if (found == layer_operators.end() || call.arguments.size() != 2 || ir::layers_in(call).empty()) {
+    return "";
+  }
+  return std::format("{} {} {}", value_text(call.arguments[0].value, variables), found->symbol,
+                     value_text(call.arguments[1].value, variables));
+}
+
+}  // namespace netc::dsl

@@ -1,0 +1,20 @@
+// The arguments of a stored layer, as .net text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dsl/printer/variables.h"
+#include "ir/config.h"
+
+namespace netc::dsl {
+
+/// "size=200" for each argument that is not at its default, and for what a form keeps elsewhere
+/// than in its attributes. `step`, `share` and names are left to the caller.
+std::vector<std::string> argument_texts(const proto::Layer& layer, const Variables& variables,
+                                        const ir::LayerIndex& index);
+
+/// "a + b", if the layer can be written so. Otherwise empty.
+std::string infix_text(const proto::Layer& layer, const Variables& variables);
+
+}  // namespace netc::dsl
