@@ -155,6 +155,7 @@ void LayerIndex::add(const proto::Layer& layer, const proto::Layer* group) {
     fail("the model is damaged: layer '{}' has no id of its own", layer.name());
   }
   layers_.push_back(&layer);
+  by_name_[layer.name()] = Layer({}, layer.id(), 0);
   for (std::uint32_t output = 0; std::cmp_less(output, layer.outputs_size()); ++output) {
     by_name_[output_name(layer, output)] = Layer({}, layer.id(), output);
   }

@@ -1,10 +1,12 @@
 #include "netc/layers/arithmetic.h"
 
+#include <array>
 #include <cmath>
 #include <format>
 #include <limits>
 
 #include "ir/define_layer.h"
+#include "stdlib/layers/common.h"
 
 namespace netc {
 namespace {
@@ -66,6 +68,17 @@ NETC_LAYER(scaling, Scaling, "Each row of `input`, times the one float in that r
     ir::fail_at("weight", "'weight' of scaling must have size 1, but {}", e.describe(layer.weight));
   }
   return combine(e.ops(), BinaryKind::mul, x, weight);
+}
+
+NETC_LAYER(dot_prod, DotProd, "The inner product of each pair of rows.") {
+  Value* a = e.floats(layer.input1, "input1");
+  Value* b = e.floats(layer.input2, "input2");
+  layers::check_one_level(e, std::array{layer.input1, layer.input2}, "input2");
+  if (a->type.size() != b->type.size()) {
+    ir::fail_at("input2", "the inputs of dot_prod must have one size, but {} and {}",
+                e.describe(layer.input1), e.describe(layer.input2));
+  }
+  return e.ops().add(ir::Dot{}, {a, b});
 }
 
 Layer operator+(const Operand& a, const Operand& b) {

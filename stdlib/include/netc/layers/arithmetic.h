@@ -31,4 +31,11 @@ struct Scaling {
 };
 Layer scaling(const Scaling& options, Caller where = Caller::current());
 
+struct DotProd {
+  Layer input1{};
+  Layer input2{};
+  std::optional<std::string> name{};
+};
+Layer dot_prod(const DotProd& options, Caller where = Caller::current());
+
 }  // namespace netc
