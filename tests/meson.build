@@ -9,4 +9,5 @@ test_options = ['optimization=0']
 test_environment = {'NETC_SOURCE_DIR': meson.project_source_root()}
 
 subdir('dsl')
+subdir('engine')
 subdir('runtime')

@@ -1,0 +1,108 @@
+// The vector kernels against plain double-precision C++.
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <format>
+#include <functional>
+#include <limits>
+#include <map>
+
+#include "tests/engine/support.h"
+
+namespace netc::test {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+std::vector<float> evaluate(const std::string& expression, const std::vector<float>& x) {
+  const std::string network =
+      std::format("x = data(type=dense_vector({}))\ny = {}\noutput y\n", x.size(), expression);
+  const Tensor y = Predictor(random_bundle(network)).run({{"x", x}})["y"];
+  return {y.values().begin(), y.values().end()};
+}
+
+std::vector<float> awkward_numbers() {
+  std::vector<float> numbers{0, infinity, -infinity, NAN, 88.7F, 88.8F, -87, -104};
+  for (int exponent = -1200; exponent < 1200; ++exponent) {
+    numbers.push_back(std::exp2(static_cast<float>(exponent) / 40));
+    numbers.push_back(-numbers.back());
+  }
+  return numbers;
+}
+
+// Within 4 units in the last place, where denormals count as zero.
+bool is_accurate(float actual, double exact) {
+  const auto rounded = static_cast<float>(exact);
+  if (!std::isfinite(rounded)) {
+    return std::isnan(rounded) ? std::isnan(actual) : actual == rounded;
+  }
+  using Limits = std::numeric_limits<float>;
+  return std::abs(actual - exact) <=
+         (4 * Limits::epsilon() * std::abs(exact)) + (2 * Limits::min());
+}
+
+}  // namespace
+
+TEST_SUITE("arithmetic") {
+  TEST_CASE("activations are accurate over the whole range, and pass NaN on") {
+    const std::map<std::string, std::function<double(double)>> formulas{
+        {"exp", [](double x) { return std::exp(x); }},
+        {"log", [](double x) { return std::log(x); }},
+        {"sqrt", [](double x) { return std::sqrt(x); }},
+        {"tanh", [](double x) { return std::tanh(x); }},
+        {"sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }},
+        {"softrelu", [](double x) { return x > 50 ? x : std::log1p(std::exp(x)); }},
+        {"relu", [](double x) { return x < 0 ? 0 : x; }},
+        {"brelu", [](double x) { return std::clamp(x, 0.0, 24.0); }},
+        {"reciprocal", [](double x) { return 1 / x; }},
+    };
+    const std::vector<float> x = awkward_numbers();
+    for (const auto& [name, formula] : formulas) {
+      const std::vector<float> y = evaluate(name + "(x)", x);
+      for (size_t index = 0; index < x.size(); ++index) {
+        REQUIRE_MESSAGE(is_accurate(y[index], formula(x[index])),
+                        std::format("{}({}) = {}", name, x[index], y[index]));
+      }
+    }
+  }
+
+  TEST_CASE("softmax takes large and infinitely small scores") {
+    CHECK(evaluate("softmax(x)", {1000, -infinity, 1000}) == std::vector{0.5F, 0.0F, 0.5F});
+    CHECK(evaluate("log(softmax(x))", {0, -500, -infinity}) ==
+          std::vector{0.0F, -500.0F, -infinity});
+  }
+
+  TEST_CASE("a matmul of any shape equals the plain sum") {
+    std::mt19937 random(1);
+    for (int trial = 0; trial < 60; ++trial) {
+      const std::int64_t rows =
+          1 + static_cast<std::int64_t>(random() % (trial % 4 == 0 ? 250 : 14));
+      const std::int64_t inputs = 1 + static_cast<std::int64_t>(random() % 70);
+      const std::int64_t outputs = 1 + static_cast<std::int64_t>(random() % 200);
+      const Bundle bundle = random_bundle(std::format(
+          "x = data(type=dense_vector({}))\ny = fc(input=x, size={}, act=linear)\noutput y\n",
+          inputs, outputs));
+      const std::vector<float> x = random_floats(rows * inputs, random);
+      const auto weight = bundle.weights().at("y.weight").values();
+      std::vector<float> expected;
+      for (std::int64_t cell = 0; cell < rows * outputs; ++cell) {
+        double sum = bundle.weights().at("y.bias").values()[cell % outputs];
+        for (std::int64_t k = 0; k < inputs; ++k) {
+          sum += double{x[(cell / outputs * inputs) + k]} * weight[(cell % outputs * inputs) + k];
+        }
+        expected.push_back(static_cast<float>(sum));
+      }
+      const Tensor y = Predictor(bundle, {.threads = 1 + (trial % 3)})
+                           .run({{"x", Tensor(x, {rows, inputs})}})["y"];
+      REQUIRE(difference(y.values(), expected, 1e-6) == "");
+    }
+  }
+
+  TEST_CASE("a call leaves the caller's handling of denormals as it was") {
+    evaluate("tanh(x)", {1, 2});
+    const volatile float smallest_normal = std::numeric_limits<float>::min();
+    CHECK(smallest_normal / 2 > 0);
+  }
+}
+
+}  // namespace netc::test
