@@ -136,7 +136,7 @@ States& Loop::start(Frame& frame) const {
   return states;
 }
 
-void Loop::step(Frame& frame, std::int32_t position, Indices samples, Indices parents) const {
+void Loop::carry(Frame& frame, Indices parents) const {
   auto& states = frame.scratch<States>(states_slot_);
   states.current_ = 1 - states.current_;
   for (size_t state = 0; state < states_.size(); ++state) {
@@ -144,6 +144,10 @@ void Loop::step(Frame& frame, std::int32_t position, Indices samples, Indices pa
     frame[states_[state]] =
         take(states.sources_[state], states_[state].width, parents, buffer, layout);
   }
+}
+
+void Loop::step(Frame& frame, std::int32_t position, Indices samples) const {
+  auto& states = frame.scratch<States>(states_slot_);
   states.positions_.assign(samples.size(), position);
   frame[position_] = view_of(states.positions_);
   frame[samples_] = view_of(samples);

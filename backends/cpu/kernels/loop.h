@@ -49,8 +49,11 @@ class Loop {
 
   /// Makes the initial states, of all samples, the states' sources.
   States& start(Frame& frame) const;
-  /// Runs one step. Lane i belongs to `samples[i]`, and continues lane `parents[i]` of the sources.
-  void step(Frame& frame, std::int32_t position, Indices samples, Indices parents) const;
+  /// Gives lane i the states of lane `parents[i]` of the sources. These may share their layout with
+  /// the last step's arguments, so this comes before any of those is set again.
+  void carry(Frame& frame, Indices parents) const;
+  /// Runs the body. Lane i belongs to `samples[i]`.
+  void step(Frame& frame, std::int32_t position, Indices samples) const;
 
   /// The number of samples in the region around the loop.
   std::int32_t sample_count(Frame& frame) const {

@@ -182,8 +182,9 @@ class ScanKernel {
       for (const Index sample : samples) {
         items.push_back(reverse_ ? steps.end(sample) - 1 - step : steps.begin(sample) + step);
       }
+      loop_.carry(worker, parents.first(samples.size()));
       set_rows(worker, items);
-      loop_.step(worker, step, samples, parents.first(samples.size()));
+      loop_.step(worker, step, samples);
       collect_outputs(worker, owner, items);
       parents = identity;
     }

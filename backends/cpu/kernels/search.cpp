@@ -106,8 +106,9 @@ class SearchKernel {
     }
     loop_.start(frame);
     for (Index step = 0; !lanes.samples.empty(); ++step) {
+      loop_.carry(frame, lanes.parents);
       frame[previous_id_] = view_of(lanes.previous_ids);
-      loop_.step(frame, step, lanes.samples, lanes.parents);
+      loop_.step(frame, step, lanes.samples);
       advance(frame[log_probabilities_].floats(), beams, samples, lanes);
     }
     for (const auto& [beam, sample] : std::views::zip(beams, samples)) {
