@@ -11,3 +11,4 @@ test_environment = {'NETC_SOURCE_DIR': meson.project_source_root()}
 subdir('dsl')
 subdir('engine')
 subdir('runtime')
+subdir('reference')
