@@ -51,8 +51,8 @@ Tensor transpose(std::span<const T> elements, const Shape& shape) {
 
 }  // namespace
 
-Tensor relaid(const Tensor& tensor, const Shape& shape, std::vector<Offsets> offsets) {
-  return view_of(tensor.reshaped(shape), 0, shape, std::move(offsets));
+Tensor relaid(const Tensor& tensor, Shape shape, std::vector<Offsets> offsets) {
+  return view_of(tensor, 0, std::move(shape), std::move(offsets));
 }
 
 Shape batch_shape(std::int64_t rows, const Type& type) {

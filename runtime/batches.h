@@ -9,8 +9,8 @@
 
 namespace netc::runtime {
 
-/// The same elements under another shape and other offsets.
-Tensor relaid(const Tensor& tensor, const Shape& shape, std::vector<Offsets> offsets);
+/// The same elements under other offsets, and another shape of their number.
+Tensor relaid(const Tensor& tensor, Shape shape, std::vector<Offsets> offsets);
 
 /// The shape of `rows` rows of that type.
 Shape batch_shape(std::int64_t rows, const Type& type);

@@ -2,13 +2,11 @@
 
 #include <graphviz/gvc.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <initializer_list>
 #include <map>
-#include <ranges>
 #include <string_view>
 #include <utility>
 
@@ -33,8 +31,10 @@ constexpr std::array<Colours, 6> box_colours{{{"#dcfce7", "#16a34a"},
                                               {"#ffedd5", state_line},
                                               {"#ede9fe", "#7c3aed"},
                                               {"#e2e8f0", "#1e293b"}}};
-constexpr std::array<Colours, 3> cluster_colours{
-    {{"#f8fafc", "#94a3b8"}, {"#faf5ff", "#a78bfa"}, {"#fefce8", "#ca8a04"}}};
+constexpr std::array<Colours, 4> cluster_colours{{{"#f8fafc", "#94a3b8"},
+                                                  {"#faf5ff", "#a78bfa"},
+                                                  {"#fefce8", "#ca8a04"},
+                                                  {"#eff6ff", "#2563eb"}}};
 
 std::mutex graphviz_mutex;
 
@@ -54,7 +54,9 @@ void set_defaults(Cluster graph, int kind, Attributes attributes) {
 
 void set_label(void* object, const std::string& html) {
   set(object, {{"label", ""}});
-  agset_html(object, std::string("label").data(), html.c_str());
+  if (!html.empty()) {
+    agset_html(object, std::string("label").data(), html.c_str());
+  }
 }
 
 // Graphviz reads both markup and escapes such as \N in a label.
@@ -81,27 +83,20 @@ std::string small(std::string_view text, std::string_view colour) {
   return styled(std::format(R"(<font point-size="10" color="{}">)", colour), text, "</font>");
 }
 
-std::string html_of(const Label& label, const char* line_colour) {
+std::string html_of(const Label& label, std::string_view align) {
   std::string rows;
-  for (const auto& [index, port] : std::views::enumerate(label.ports)) {
-    rows += std::format(
-        R"(<td port="p{}" border="1" style="rounded" bgcolor="white" color="{}" cellpadding="3">{}</td>)",
-        index, line_colour, small(port, "black"));
-  }
-  rows = rows.empty() ? "" : std::format("<tr>{}</tr>", rows);
-  const size_t columns = label.lines.empty() ? std::max<size_t>(label.ports.size(), 1) : 2;
   for (const std::string& cell :
        {styled("<b>", label.title, "</b>"), small(label.subtitle, grey)}) {
-    if (!cell.empty() || rows.empty()) {
-      rows += std::format(R"(<tr><td colspan="{}">{}</td></tr>)", columns, cell);
+    if (!cell.empty()) {
+      rows += std::format(R"(<tr><td colspan="2" align="{}">{}</td></tr>)", align, cell);
     }
   }
   for (const auto& [text, remark] : label.lines) {
     rows += std::format(R"(<tr><td align="left">{}</td><td align="left">{}</td></tr>)",
                         small(text, "black"), small(remark.empty() ? "" : "  " + remark, grey));
   }
-  return std::format(R"(<table border="0" cellspacing="{}" cellpadding="1">{}</table>)",
-                     label.ports.empty() ? 0 : 2, rows);
+  return std::format(R"(<table border="0" cellspacing="0" cellpadding="1">{}</table>)",
+                     rows.empty() ? "<tr><td></td></tr>" : rows);
 }
 
 std::string last_error() {
@@ -118,9 +113,10 @@ Drawing::Drawing()
                {{"fontname", "Helvetica"},
                 {"fontsize", "13"},
                 {"labeljust", "l"},
+                {"labelloc", "b"},
                 {"nodesep", "0.3"},
                 {"ranksep", "0.25"},
-                {"newrank", "true"},
+
                 {"pad", "0.2"}});
   set_defaults(root(), AGNODE,
                {{"fontname", "Helvetica"},
@@ -144,7 +140,8 @@ Cluster Drawing::add_cluster(Cluster parent, ClusterKind kind, const Label& labe
   const Colours colours = cluster_colours.at(std::to_underlying(kind));
   Cluster cluster = agsubg(parent, std::format("cluster{}", ++names_).data(), 1);
   set(cluster, {{"style", "rounded,filled"}, {"fillcolor", colours.fill}, {"color", colours.line}});
-  set_label(cluster, html_of(label, colours.line));
+  set_label(cluster, label.title.empty() ? "" : html_of(label, "left"));
+  frames_[cluster] = kind == ClusterKind::layer ? frames_[parent] : cluster;
   return cluster;
 }
 
@@ -152,26 +149,30 @@ Box Drawing::add_box(Cluster parent, BoxKind kind, const Label& label) {
   const Colours colours = box_colours.at(std::to_underlying(kind));
   Box box = agnode(parent, std::format("n{}", ++names_).data(), 1);
   set(box, {{"fillcolor", colours.fill}, {"color", colours.line}});
-  set_label(box, html_of(label, colours.line));
+  set_label(box, html_of(label, "center"));
+  frames_[box] = frames_[parent];
   return box;
 }
 
 void Drawing::add_edge(const Edge& edge) {
   const bool is_back = edge.kind == EdgeKind::back;
-  // A back edge is stored the other way round, so that it shapes the layout as a forward one does.
-  Agedge_t* line = is_back ? agedge(graph_.get(), edge.to, edge.from, nullptr, 1)
-                           : agedge(graph_.get(), edge.from, edge.to, nullptr, 1);
+  // A back edge is stored the other way round, so that the layout routes it as well as any other.
+  Agedge_t* line = agedge(graph_.get(), is_back ? edge.to : edge.from,
+                          is_back ? edge.from : edge.to, nullptr, 1);
   if (edge.kind != EdgeKind::flow) {
     set(line, {{"color", state_line}, {"style", is_back ? "dashed" : "dotted"}});
   }
   if (is_back) {
     set(line, {{"dir", "back"}});
   }
-  if (edge.port >= 0) {
-    set(line, {{"headport", std::format("p{}:n", edge.port)}});
+  // Longer edges into a frame lift what it reads above it.
+  if (edge.kind == EdgeKind::flow && frames_[edge.to] != nullptr &&
+      frames_[edge.to] != frames_[edge.from]) {
+    set(line, {{"minlen", "2"}});
   }
-  if (!edge.label.empty()) {
-    set_label(line, small(' ' + edge.label, edge.kind == EdgeKind::flow ? grey : state_line));
+  // A state's shape is on the edges that leave it.
+  if (edge.kind == EdgeKind::flow && !edge.label.empty()) {
+    set_label(line, small(' ' + edge.label, grey));
   }
 }
 

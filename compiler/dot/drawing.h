@@ -4,6 +4,7 @@
 #include <graphviz/cgraph.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -18,7 +19,7 @@ using Box = Agnode_t*;
 inline constexpr int max_rendered_boxes = 2000;
 
 enum class BoxKind : std::uint8_t { data, weighted, plain, state, fused, result };
-enum class ClusterKind : std::uint8_t { loop, search, moved };
+enum class ClusterKind : std::uint8_t { loop, search, moved, layer };
 enum class EdgeKind : std::uint8_t {
   flow,
   initial,  ///< The first value of a state.
@@ -32,11 +33,9 @@ struct Label {
     std::string remark{};  ///< In grey, after the text.
   };
 
-  std::string title;
+  std::string title{};
   std::string subtitle{};
   std::vector<Line> lines{};
-  /// Cells above the title, which an edge can end at.
-  std::vector<std::string> ports{};
 };
 
 struct Edge {
@@ -44,7 +43,6 @@ struct Edge {
   Box to;
   std::string label{};
   EdgeKind kind = EdgeKind::flow;
-  int port = -1;  ///< One of the ports of `to`.
 };
 
 /// Graphviz has global state, so a drawing locks it for as long as it lives.
@@ -65,6 +63,8 @@ class Drawing {
  private:
   std::unique_lock<std::mutex> lock_;
   std::unique_ptr<Agraph_t, int (*)(Agraph_t*)> graph_;
+  /// For each box and cluster, the innermost cluster that is more than a layer.
+  std::map<const void*, Cluster> frames_;
   int names_ = 0;
 };
 

@@ -79,16 +79,35 @@ class LayerPicture {
     return is_under ? name.substr(group->name().size() + 1) : std::move(name);
   }
 
-  Label label_of(const proto::Layer& layer) const {
-    const std::vector<const proto::Layer*>& members = members_.at(layer.id());
-    Label label{.title = short_name(layer, layer.name())};
-    if (members.size() > 1 && !library_call_of(layer).empty()) {
-      label.subtitle = library_call_of(layer);
-    } else {
-      label.subtitle = ir::join(words_of(members));
-      label.ports = projections_of(layer);
+  // "i, f, g, o" for a layer whose outputs were unpacked.
+  std::string title_of(const proto::Layer& layer) const {
+    std::vector<std::string> names{short_name(layer, layer.name())};
+    for (const proto::Output& output : layer.outputs() | std::views::drop(1)) {
+      if (!output.name().empty()) {
+        names.push_back(short_name(layer, output.name()));
+      }
     }
-    return label;
+    return ir::join(names);
+  }
+
+  void add_layer(const proto::Layer& layer, Cluster parent) {
+    const std::vector<const proto::Layer*>& members = members_.at(layer.id());
+    const std::string library_call = members.size() > 1 ? library_call_of(layer) : "";
+    const Label label{
+        .title = title_of(layer),
+        .subtitle = library_call.empty() ? ir::join(words_of(members)) : library_call};
+    const std::vector<std::string> projections = projections_of(layer);
+    if (projections.empty() || !library_call.empty()) {
+      boxes_[layer.id()] = drawing_.add_box(parent, kind_of(members), label);
+      return;
+    }
+    Cluster frame = drawing_.add_cluster(parent, ClusterKind::layer, {});
+    Box sum = boxes_[layer.id()] = drawing_.add_box(frame, kind_of(members), label);
+    for (const std::string& projection : projections) {
+      Box term = drawing_.add_box(frame, BoxKind::plain, {.subtitle = projection});
+      projections_[layer.id()].push_back(term);
+      drawing_.add_edge({.from = term, .to = sum});
+    }
   }
 
   void add_boxes(const StoredLayers& layers, Cluster parent) {
@@ -96,11 +115,7 @@ class LayerPicture {
       if (layer.has_step()) {
         add_group(layer, parent);
       } else if (!hosts_.contains(layer.id())) {
-        const Label label = label_of(layer);
-        boxes_[layer.id()] = drawing_.add_box(parent, kind_of(members_.at(layer.id())), label);
-        if (!label.ports.empty()) {
-          with_ports_.insert(layer.id());
-        }
+        add_layer(layer, parent);
       }
     }
   }
@@ -133,14 +148,16 @@ class LayerPicture {
     const proto::Layer& layer = index_.layer(source.layer());
     const std::string type = to_string(index_.type(source));
     const std::string name = ir::output_name(layer, source.output());
-    return name == layer.name() ? type : std::format("{}: {}", short_name(layer, name), type);
+    const bool is_plain =
+        name == layer.name() && layer.outputs(layer.outputs_size() - 1).name().empty();
+    return is_plain ? type : std::format("{}: {}", short_name(layer, name), type);
   }
 
-  void connect(const proto::Reference& source, Box to, EdgeKind kind, int port = -1) {
+  void connect(const proto::Reference& source, Box to, EdgeKind kind) {
     const std::string label = edge_label(source);
     Box from = box_of(source);
-    if (drawn_.emplace(from, to, source.output(), kind, port).second) {
-      drawing_.add_edge({.from = from, .to = to, .label = label, .kind = kind, .port = port});
+    if (drawn_.emplace(from, to, source.output(), kind).second) {
+      drawing_.add_edge({.from = from, .to = to, .label = label, .kind = kind});
     }
   }
 
@@ -157,8 +174,9 @@ class LayerPicture {
     Box box = boxes_.at(host);
     for (const auto& [source, projection] : reads_of(layer)) {
       if (host_of(source.layer()) != host) {
-        connect(source, box, layer.type() == "memory" ? EdgeKind::initial : EdgeKind::flow,
-                with_ports_.contains(layer.id()) ? projection : -1);
+        const bool is_projected = projection >= 0 && projections_.contains(layer.id());
+        connect(source, is_projected ? projections_[layer.id()][projection] : box,
+                layer.type() == "memory" ? EdgeKind::initial : EdgeKind::flow);
       }
     }
     if (layer.has_remembered()) {
@@ -166,8 +184,7 @@ class LayerPicture {
     }
     if (const proto::Layer* group = index_.group_of(layer.id());
         layer.type() == "generated_input" && group != nullptr && is_search(*group)) {
-      drawing_.add_edge(
-          {.from = boxes_.at(group->id()), .to = box, .label = "id", .kind = EdgeKind::back});
+      drawing_.add_edge({.from = boxes_.at(group->id()), .to = box, .kind = EdgeKind::back});
     }
   }
 
@@ -184,8 +201,8 @@ class LayerPicture {
   std::map<std::uint32_t, std::vector<const proto::Layer*>> members_;
   Drawing drawing_;
   std::map<std::uint32_t, Box> boxes_;
-  std::set<std::uint32_t> with_ports_;
-  std::set<std::tuple<Box, Box, std::uint32_t, EdgeKind, int>> drawn_;
+  std::map<std::uint32_t, std::vector<Box>> projections_;
+  std::set<std::tuple<Box, Box, std::uint32_t, EdgeKind>> drawn_;
 };
 
 }  // namespace

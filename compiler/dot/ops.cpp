@@ -1,5 +1,6 @@
 #include "compiler/dot/ops.h"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 #include <utility>
@@ -43,14 +44,28 @@ std::string summary_of(const ir::Node& node) {
                      conv->relu ? " + relu" : "");
 }
 
+// Inside a group's frame, its name need not be repeated.
+std::string name_within(const std::string& group, const std::string& layer) {
+  return (layer + '.').starts_with(group + '.')
+             ? layer.substr(std::min(group.size() + 1, layer.size()))
+             : layer;
+}
+
+// Whether the task reads the value's elements, and not just how its rows are laid out.
+bool reads_elements(const ir::Task& task, const ir::Value* value) {
+  return std::ranges::any_of(task.nodes, [&](const ir::Node* node) {
+    return std::ranges::any_of(
+        std::views::iota(size_t{0}, node->operands.size()), [&](size_t index) {
+          return node->operands[index] == value && !ir::is_layout_only(node->op, index);
+        });
+  });
+}
+
 // A line for each run of ops from one layer.
 std::vector<Label::Line> lines_of(const ir::Task& task, const std::string& group) {
   constexpr std::int64_t ops_in_line = 4;
   const auto statement_of = [&](const ir::Node* node) {
-    std::string name = node->layer;
-    if (name.starts_with(group + '.')) {
-      name.erase(0, group.size() + 1);
-    }
+    const std::string name = name_within(group, node->layer);
     return name.substr(0, name.find('.'));
   };
   const auto same_statement = [&](const ir::Node* a, const ir::Node* b) {
@@ -60,7 +75,8 @@ std::vector<Label::Line> lines_of(const ir::Task& task, const std::string& group
   for (const auto run : task.nodes | std::views::chunk_by(same_statement)) {
     for (const auto nodes : run | std::views::chunk(ops_in_line)) {
       const auto names = nodes | std::views::transform([](auto* node) { return op_name(*node); });
-      lines.emplace_back(ir::join(names), statement_of(nodes.front()));
+      const bool is_first = nodes.begin() == run.begin();
+      lines.emplace_back(ir::join(names), is_first ? statement_of(nodes.front()) : "");
     }
   }
   return lines;
@@ -98,7 +114,7 @@ class PlanPicture {
       const ir::Node& last = *task.nodes.back();
       if (last.body) {
         add_loop(task, parent);
-      } else if (last.result()->is_shared()) {
+      } else if (is_constant(task)) {
         continue;
       } else if (const ir::Task* loop = loop_of(last.layer, loops); loop == nullptr) {
         add_task(task, parent, group);
@@ -114,6 +130,13 @@ class PlanPicture {
         add_task(task, frame, name);
       }
     }
+  }
+
+  // Work outside all loops that no input reaches, such as making a state of zeros, is not drawn.
+  bool is_constant(const ir::Task& task) const {
+    return task.nodes.front()->result()->region->depth == 0 &&
+           std::ranges::none_of(task.inputs,
+                                [&](const ir::Value* input) { return boxes_.contains(input); });
   }
 
   static const ir::Task* loop_of(std::string layer,
@@ -132,15 +155,15 @@ class PlanPicture {
                              {.title = "fused", .lines = lines_of(task, group)});
     } else {
       const std::string weights = weights_of(last);
-      const bool is_inner = last.layer.starts_with(group + '.');
-      box = drawing_.add_box(
-          parent, weights.empty() ? BoxKind::plain : BoxKind::weighted,
-          {.title = summary_of(last),
-           .subtitle = std::format("{}{}{}", last.layer.substr(is_inner ? group.size() + 1 : 0),
-                                   weights.empty() ? "" : "  ", weights)});
+      std::vector<std::string> remarks{name_within(group, last.layer), weights};
+      std::erase(remarks, "");
+      box = drawing_.add_box(parent, weights.empty() ? BoxKind::plain : BoxKind::weighted,
+                             {.title = summary_of(last), .subtitle = ir::join(remarks, "  ")});
     }
     for (const ir::Value* input : task.inputs) {
-      connect(input, box);
+      if (reads_elements(task, input)) {
+        connect(input, box);
+      }
     }
     for (const ir::Value* output : task.outputs) {
       boxes_[output] = box;

@@ -25,7 +25,7 @@ Tensor as_dense(const Tensor& batch, const std::string& name) {
     }
   }
   shape.insert(shape.end(), batch.shape().begin() + 1, batch.shape().end());
-  return relaid(batch, shape, {});
+  return relaid(batch, std::move(shape), {});
 }
 
 class ArrayWriter : public ResultWriter {
