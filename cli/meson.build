@@ -1,0 +1,19 @@
+netc = executable(
+  'netc',
+  'bench.cpp',
+  'check.cpp',
+  'compile.cpp',
+  'dot.cpp',
+  'expect.cpp',
+  'list.cpp',
+  'main.cpp',
+  'model_options.cpp',
+  'run.cpp',
+  'table.cpp',
+  cpp_args: '-DNETC_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [dependency('CLI11', include_type: 'system'), dot, dsl, runtime],
+  install: true,
+)
+
+# Meson builds a target beside its meson.build, and the command belongs at the top: build/netc.
+run_command('ln', '-sfn', 'cli/netc', meson.project_build_root() / 'netc', check: true)

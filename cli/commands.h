@@ -1,0 +1,63 @@
+// The commands. Each takes its options as a struct, which main.cpp fills.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/model_options.h"
+#include "netc/compare.h"
+
+namespace netc::cli {
+
+void check_command(const ModelOptions& options);
+
+struct CompileCommand {
+  ModelOptions model;
+  std::string bundle;
+  std::string emit;
+  std::vector<std::string> outputs;
+};
+void compile_command(const CompileCommand& options);
+
+struct RunCommand {
+  ModelOptions model;
+  std::vector<std::string> texts;
+  std::string input;
+  std::vector<std::string> outputs;
+  std::optional<std::int64_t> batch;
+  std::string result_file;
+  std::string expect;
+  double tolerance = default_tolerance;
+};
+void run_command(const RunCommand& options);
+/// `netc run --expect`. Throws if a layer differs.
+void expect_command(const RunCommand& options);
+
+struct DotCommand {
+  ModelOptions model;
+  std::string level = "layers";
+  bool unfolded = false;
+  std::vector<std::string> outputs;
+  std::string file = standard_stream;
+};
+void dot_command(const DotCommand& options);
+
+struct BenchCommand {
+  ModelOptions model;
+  std::string input;
+  std::vector<std::string> outputs;
+  double seconds = 2;
+  bool json = false;
+  bool profile = false;
+};
+void bench_command(const BenchCommand& options);
+
+struct ListCommand {
+  std::string kind;
+  std::optional<std::string> file;
+};
+void list_command(const ListCommand& options);
+
+}  // namespace netc::cli

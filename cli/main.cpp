@@ -1,0 +1,222 @@
+// The command line's grammar, and its exit statuses. CLI11 is slow to compile, so only this file
+// includes it.
+#include <CLI/CLI.hpp>
+
+#include <exception>
+#include <iostream>
+#include <limits>
+#include <memory>
+#include <new>
+
+#include "cli/commands.h"
+#include "ir/messages.h"
+
+namespace netc::cli {
+namespace {
+
+constexpr int fault_status = 1;
+constexpr int usage_status = 2;
+
+// Each use takes one value, so that the option never swallows MODEL or a text.
+CLI::Option* add_repeatable(CLI::App& command, const std::string& name, const std::string& value,
+                            std::vector<std::string>& values, const std::string& help) {
+  return command.add_option(name, values, help + " (repeatable)")
+      ->option_text(value)
+      ->allow_extra_args(false);
+}
+
+CLI::Option* add_choice(CLI::App& command, const std::string& name, std::string& value,
+                        const std::vector<std::string>& choices, const std::string& help) {
+  return command.add_option(name, value, help)
+      ->check(CLI::IsMember(choices))
+      ->option_text(ir::join(choices, "|"));
+}
+
+void add_model(CLI::App& command, ModelOptions& options) {
+  command.add_option("MODEL", options.model, "A .net file or a bundle")
+      ->required()
+      ->option_text(" ");
+  command.add_option("--arch", options.arch, "The file's model or arch to use")
+      ->option_text("NAME");
+  add_repeatable(command, "--set", "KEY=VALUE", options.settings, "Change one of its settings");
+}
+
+void add_passes(CLI::App& command, ModelOptions& options) {
+  command.add_option("-O", options.optimization, "-O0 turns the optimiser off")
+      ->check(CLI::IsMember({0, 1}))
+      ->option_text("0|1");
+  add_repeatable(command, "--skip-pass", "NAME", options.skipped_passes, "Leave a pass out");
+  command.add_flag("--time-passes", options.time_passes, "Print each pass's time to stderr");
+}
+
+void add_compilation(CLI::App& command, ModelOptions& options) {
+  add_model(command, options);
+  add_repeatable(command, "--weights", "FILE[:FROM[:TO]]", options.weights,
+                 "Safetensors; the name prefix FROM becomes TO");
+  command.add_option("--seed", options.seed, "Draw the weights that no file gives")
+      ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()))
+      ->option_text("N");
+  add_choice(command, "--target", options.target, {"cpu", "cuda"}, "The device to compile for");
+  add_choice(command, "--precision", options.precision, {"f32", "f16", "bf16", "int8"},
+             "The precision to compute in");
+  add_passes(command, options);
+}
+
+void add_computation(CLI::App& command, ModelOptions& options) {
+  constexpr int max_threads = 4096;
+  add_compilation(command, options);
+  add_choice(command, "--device", options.device, {"cpu", "cuda"}, "Where to run");
+  command.add_option("--threads", options.threads, "The most threads to use [all cores]")
+      ->check(CLI::Range(1, max_threads))
+      ->option_text("N");
+}
+
+CLI::Option* add_outputs(CLI::App& command, std::vector<std::string>& outputs) {
+  return add_repeatable(command, "--output", "NAME", outputs,
+                        "Any layer, in place of the model's outputs");
+}
+
+CLI::Option* add_input(CLI::App& command, std::string& input) {
+  return command.add_option("--input", input, "Samples: JSON Lines, .npy, .npz, or - for stdin")
+      ->option_text("FILE");
+}
+
+// Returns the subcommand, and the options that it hands to `action`.
+template <class Options>
+std::pair<CLI::App&, Options&> add_command(CLI::App& app, const std::string& name,
+                                           const std::string& help,
+                                           void (*action)(const Options&)) {
+  const auto options = std::make_shared<Options>();
+  return {*app.add_subcommand(name, help)->callback([=] { action(*options); }), *options};
+}
+
+void add_check(CLI::App& app) {
+  auto [command, options] =
+      add_command(app, "check", "Report mistakes, or list the layers", check_command);
+  add_model(command, options);
+}
+
+void add_compile(CLI::App& app) {
+  auto [command, options] = add_command(app, "compile", "Make a bundle", compile_command);
+  add_computation(command, options.model);
+  auto* bundle =
+      command.add_option("-o", options.bundle, "The folder to write")->option_text("BUNDLE");
+  add_choice(command, "--emit", options.emit, {"config", "ops", "net"},
+             "Print that stage instead; needs no weights")
+      ->excludes(bundle);
+  add_outputs(command, options.outputs);
+}
+
+void run_or_expect(const RunCommand& given) {
+  RunCommand options = given;
+  if (options.texts == std::vector<std::string>{standard_stream}) {
+    options.texts.clear();
+    options.input = standard_stream;
+  }
+  options.expect.empty() ? run_command(options) : expect_command(options);
+}
+
+void add_run(CLI::App& app) {
+  auto [command, options] = add_command(app, "run", "Run a model on samples", run_or_expect);
+  add_computation(command, options.model);
+  auto* texts = command.add_option("TEXT", options.texts, "Samples for an input with a vocabulary");
+  add_input(command, options.input)->excludes(texts->option_text(" "));
+  auto* outputs = add_outputs(command, options.outputs);
+  auto* batch = command.add_option("--batch", options.batch, "Samples in one call [64]")
+                    ->check(CLI::Range(1, std::numeric_limits<int>::max()));
+  auto* file = command.add_option("-o", options.result_file, "Results: JSON Lines, .npy or .npz");
+  auto* expect = command.add_option("--expect", options.expect,
+                                    "Compare layers with the tensors of the same names");
+  expect->option_text("FILE")->excludes(outputs, batch->option_text("N"),
+                                        file->option_text("FILE"));
+  command
+      .add_option("--tolerance", options.tolerance, "Relative to a tensor's largest value [1e-4]")
+      ->check(CLI::Range(0.0, 1.0))
+      ->option_text("X")
+      ->needs(expect);
+}
+
+void add_dot(CLI::App& app) {
+  auto [command, options] = add_command(app, "dot", "Draw a model", dot_command);
+  add_model(command, options.model);
+  command.add_option("-o", options.file, "A .svg, .png or .dot file [DOT on stdout]")
+      ->option_text("FILE");
+  add_choice(command, "--level", options.level, {"layers", "ops"}, "As written, or as compiled");
+  command.add_flag("--unfold", options.unfolded, "Give every layer a box of its own");
+  add_outputs(command, options.outputs);
+  add_passes(command, options.model);
+}
+
+void add_bench(CLI::App& app) {
+  constexpr double longest_seconds = 3600;
+  auto [command, options] =
+      add_command(app, "bench", "Time warm calls on one batch", bench_command);
+  add_computation(command, options.model);
+  add_input(command, options.input);
+  add_outputs(command, options.outputs);
+  command.add_option("--seconds", options.seconds, "How long to measure, after a warm-up [2]")
+      ->check(CLI::Range(0.0, longest_seconds))
+      ->option_text("S");
+  command.add_flag("--json", options.json, "Print one JSON object");
+  command.add_flag("--profile", options.profile, "Split the time by layer");
+}
+
+void add_list(CLI::App& app) {
+  auto [command, options] = add_command(app, "list", "List what networks can use", list_command);
+  add_choice(command, "KIND", options.kind, {"layers", "models", "archs"}, "What to list")
+      ->required();
+  command.add_option("FILE", options.file, "List this file's models or archs, not the library's");
+}
+
+int report(int status, std::string_view message) {
+  std::cerr << "netc: error: " << message << '\n';
+  return status;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("netc compiles neural networks, with their loops and searches, and runs them.",
+               "netc");
+  app.set_version_flag("--version", "netc " NETC_VERSION);
+  app.require_subcommand(0, 1);
+  for (const auto add : {add_check, add_compile, add_run, add_dot, add_bench, add_list}) {
+    add(app);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return usage_status;
+  }
+  return std::cout.flush() ? 0 : report(fault_status, "cannot write to standard output");
+}
+
+int run_and_report(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const UsageError& error) {
+    return report(usage_status, std::string(error.what()) + "\nRun with --help for the options.");
+  } catch (const Error& error) {
+    if (error.trail().empty()) {
+      return report(fault_status, error.what());
+    }
+    std::cerr << error.what() << '\n';
+    return fault_status;
+  } catch (const std::bad_alloc&) {
+    return report(fault_status, "out of memory");
+  } catch (const std::exception& error) {
+    return report(fault_status, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace netc::cli
+
+int main(int argc, char** argv) {
+  std::ios::sync_with_stdio(false);
+  return netc::cli::run_and_report(argc, argv);
+}

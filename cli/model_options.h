@@ -1,0 +1,53 @@
+// MODEL, and the options that say how to compile and run it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "netc/predictor.h"
+#include "netc/samples.h"
+
+namespace netc::cli {
+
+/// A wrong command line, as opposed to a fault in a network, weights or data.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Stands for standard input or output.
+inline constexpr const char* standard_stream = "-";
+
+struct ModelOptions {
+  std::string model;
+  std::optional<std::string> arch;
+  std::vector<std::string> settings;  ///< Each is key=value.
+
+  std::vector<std::string> weights;
+  std::optional<std::uint64_t> seed;
+  std::string target = "cpu";
+  std::string precision = "f32";
+
+  int optimization = 1;
+  std::vector<std::string> skipped_passes;
+  bool time_passes = false;
+
+  std::string device = "cpu";
+  int threads = 0;
+};
+
+/// Throws if the options ask for a target or a precision that this version lacks.
+Model load_model(const ModelOptions& options);
+Bundle load_bundle(const ModelOptions& options);
+Predictor load_predictor(const ModelOptions& options);
+PredictorOptions predictor_options(const ModelOptions& options);
+
+std::unique_ptr<SampleReader> open_samples(const std::string& input, std::vector<Port> ports);
+/// All the samples as one batch. Without `input`, the outputs must need none.
+Inputs read_batch(const std::string& input, std::vector<Port> ports);
+
+}  // namespace netc::cli
