@@ -1,0 +1,23 @@
+runtime_tests = executable(
+  'runtime_tests',
+  'bundle_test.cpp',
+  'command_line_test.cpp',
+  'docs_test.cpp',
+  'dot_test.cpp',
+  'predictor_test.cpp',
+  'samples_test.cpp',
+  'support.cpp',
+  'tensor_files_test.cpp',
+  'vocabulary_test.cpp',
+  'weights_test.cpp',
+  dependencies: [dependency('libcgraph', include_type: 'system'), doctest, dot, dsl, nlohmann_json, runtime],
+  override_options: test_options,
+)
+
+test(
+  'runtime',
+  runtime_tests,
+  depends: netc,
+  env: test_environment + {'NETC_PROGRAM_DIR': meson.project_build_root()},
+  timeout: 120,
+)

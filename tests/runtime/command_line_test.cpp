@@ -1,0 +1,193 @@
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <tuple>
+
+#include "tests/runtime/support.h"
+
+namespace netc::testing {
+namespace {
+
+// A folder with the g2p bundle, and a running sum whose results can be worked out by hand.
+class Project : public Scratch {
+ public:
+  Project() {
+    g2p().save(*this / "g2p");
+    write("sums.net", R"(
+      model sums(scale=2) {
+        x = data(type=dense_vector_sequence(2))
+        scaled = x * scale
+        def step(row) {
+          total = row + memory(name="total", size=2)
+          return total
+        }
+        totals = recurrent_group(step=step, input=scaled)
+        last = last_seq(totals)
+        output last
+      }
+      arch tenfold = sums(scale=10)
+      arch double = sums()
+    )");
+    write("x.jsonl", "{\"x\": [[1, 2], [3, 4]]}\n{\"x\": [[5, 6]]}\n");
+  }
+
+  std::string out(const std::string& command) const {
+    const Outcome outcome = shell(command);
+    CHECK_MESSAGE(outcome.status == 0, command, ": ", outcome.err);
+    return outcome.out;
+  }
+};
+
+const std::string sums = "{\"last\": [8.0, 12.0]}\n{\"last\": [10.0, 12.0]}\n";
+
+TEST_SUITE("command line") {
+  TEST_CASE_FIXTURE(Project, "run reads a file or a pipe, and its options change no result") {
+    CHECK(out("netc run sums.net --input x.jsonl") == sums);
+    CHECK(out("netc run sums.net - < x.jsonl") == sums);
+    CHECK(out("netc run -O0 --batch 1 --threads 1 --device cpu sums.net --input - < x.jsonl") ==
+          sums);
+    CHECK(out("netc run --skip-pass hoist sums.net --input x.jsonl") == sums);
+    CHECK(out("netc compile sums.net -o b && netc run b --input x.jsonl -o y && cat y") == sums);
+  }
+
+  TEST_CASE_FIXTURE(Project, "--arch, --set and --output choose what runs") {
+    CHECK_HAS(out("netc run sums.net --arch tenfold --input x.jsonl"), "[40.0, 60.0]");
+    CHECK_HAS(out("netc run --set scale=1 sums.net --arch tenfold --input x.jsonl"), "[4.0, 6.0]");
+    CHECK_HAS(out("netc run sums.net --input x.jsonl --output totals.total --output x"),
+              R"({"totals.total": [[10.0, 12.0]], "x": [[5.0, 6.0]]})");
+    CHECK(out("netc run g2p --set beam_size=2 mirror pub | wc -l") == "4\n");
+  }
+
+  TEST_CASE_FIXTURE(Project, "a search gives ids, scores and text") {
+    const auto line = nlohmann::json::parse(out(R"(echo '{"source": "pub"}' | netc run g2p -)"));
+    const auto& best = line.at("pronunciation").at(0);
+    CHECK(best.at("ids").get<Ids>() == Ids{28, 4, 8, 1});
+    CHECK(best.at("text").get<std::string>() == "P AH B");
+    CHECK(std::abs(best.at("score").get<double>() + 0.063318) < 1e-4);
+
+    out("netc run g2p pub mirror --batch 1 -o found.npz");
+    const NamedTensors arrays = load_tensors(*this / "found.npz");
+    CHECK(ids_of(arrays.at("pronunciation.offsets")) == Ids{0, 5, 10});
+    CHECK(std::abs(arrays.at("pronunciation.scores").values()[5] + 0.14195) < 1e-4);
+  }
+
+  TEST_CASE_FIXTURE(Project, "a fault is status 1 and a wrong command line 2, with no results") {
+    write("bad.net", "x = dta(type=dense_vector(2))\n");
+    const std::vector<std::tuple<std::string, int, const char*>> cases{
+        {"", 2, "SUBCOMMANDS"},
+        {"frobnicate", 2, "frobnicate"},
+        {"check", 2, "MODEL is required"},
+        {"check sums.net --set scale", 2, "key=value"},
+        {"compile sums.net", 2, "give -o BUNDLE"},
+        {"compile sums.net -o b --skip-pass hoist", 2, "need --emit ops"},
+        {"compile sums.net -o b --seed -1", 2, "--seed"},
+        {"run sums.net", 2, "give --input FILE"},
+        {"run sums.net --input x.jsonl --batch 0", 2, "--batch"},
+        {"run sums.net --input x.jsonl -o x.jsonl", 2, "would replace the samples"},
+        {"run g2p pub --input x.jsonl", 2, "excludes"},
+        {"run g2p pub --device tpu", 2, "--device"},
+        {"dot sums.net -o graph.jpg", 2, ".svg, .png"},
+        {"dot sums.net -O0", 2, "need --level ops"},
+        {"list things", 2, "things"},
+        {"check bad.net", 1, "bad.net:1:5: error:"},
+        {"check absent.net", 1, "absent.net"},
+        {"check g2p --set hidden=3", 1, "cannot be set on a bundle"},
+        {"compile sums.net -o x.jsonl", 1, "will not replace"},
+        {"compile sums.net -o b --target cuda", 1, "no back end for cuda"},
+        {"compile sums.net -o b --precision int8", 1, "f32 only"},
+        {"run g2p pub --device cuda", 1, "no back end for cuda"},
+        {"run g2p pub --seed 1", 1, "is a bundle"},
+        {"run g2p pub2", 1, "text 'pub2': the token '2' is not in letters.txt"},
+        {"run g2p --input x.jsonl", 1, "x.jsonl:1: the sample has no field 'source'"},
+        {"run sums.net word", 1, "has no vocabulary"},
+        {"run g2p pub > /dev/full", 1, "cannot write"},
+        {"bench sums.net --input /dev/null", 1, "holds no samples"}};
+    for (const auto& [arguments, status, message] : cases) {
+      CAPTURE(arguments);
+      const Outcome outcome = shell("netc " + arguments);
+      CHECK(outcome.status == status);
+      CHECK(outcome.out.empty());
+      CHECK_HAS(outcome.err, message);
+    }
+    CHECK(names() == std::vector<std::string>{"bad.net", "g2p", "sums.net", "x.jsonl"});
+  }
+
+  TEST_CASE_FIXTURE(Project, "a run that fails half way leaves the earlier results") {
+    write("y.jsonl", "earlier");
+    CHECK(shell("(cat x.jsonl; echo oops) | netc run sums.net - --batch 1 -o y.jsonl").status == 1);
+    CHECK(contents_of(*this / "y.jsonl") == "earlier");
+  }
+
+  TEST_CASE_FIXTURE(Project, "--emit prints a stage without weights") {
+    out("netc compile g2p --emit net > g2p/assets/again.net");
+    CHECK_HAS(out("netc compile g2p/assets/again.net --emit config"), "type: \"beam_search\"");
+    CHECK_HAS(out("netc compile g2p/assets/again.net --emit ops"), "fused {");
+    CHECK_HAS(shell("netc compile g2p/assets/again.net -o b").err, "--weights FILE, or --seed N");
+    CHECK_HAS(shell("netc compile sums.net --emit ops --time-passes").err, "ms  hoist\n");
+  }
+
+  TEST_CASE_FIXTURE(Project, "--expect names the first layer that differs") {
+    const std::string command = "netc run sums.net --input x.jsonl --expect e.npz";
+    NamedTensors expected{{"scaled", Tensor(Floats{2, 4, 6, 8, 10, 12})},
+                          {"totals.total", Tensor(Floats{2, 4, 8, 12, 10, 12}, {3, 2})},
+                          {"last", Tensor(Floats{8, 12, 10, 12.0001}, {2, 2})}};
+    save_tensors(expected, *this / "e.npz");
+    CHECK(shell(command).status == 0);
+    CHECK(shell(command + " --tolerance 1e-6").status == 1);
+
+    expected["totals.total"] = Floats{2, 4, 8, 12.5, 10, 12};
+    expected["last"] = Floats{8, 12};
+    expected["scald"] = Floats{0};
+    save_tensors(expected, *this / "e.npz");
+    const Outcome outcome = shell(command);
+    CHECK(outcome.status == 1);
+    CHECK(outcome.out ==
+          "layer         largest difference\n"
+          "scaled        0.00e+00            ok\n"
+          "totals.total  5.00e-01            differs\n"
+          "last          inf                 differs\n");
+    CHECK(outcome.err ==
+          "netc: not compared: 'scald' names no layer; did you mean 'scaled'?\n"
+          "netc: error: the first layer that differs is 'totals.total': at sample 0, position 1, "
+          "element 1 it is 12, but 12.5 was expected (off by 0.5, limit 0.00125)\n");
+  }
+
+  TEST_CASE_FIXTURE(Project, "--expect passes neither a NaN nor a file with nothing to compare") {
+    const Tensor x(Floats{1, 2}, {1, 1, 2});
+    const auto compare = [&](const NamedTensors& expected) {
+      save_tensors(expected, *this / "e.safetensors");
+      return shell("netc run sums.net --expect e.safetensors");
+    };
+    CHECK(compare({{"x", x}, {"last", Floats{2, 4}}}).status == 0);
+    CHECK(compare({{"x", x}, {"last", Floats{2, std::nanf("")}}}).status == 1);
+    const Outcome outcome = compare({{"x", x}, {"model.last", Floats{2, 4}}});
+    CHECK(outcome.status == 1);
+    CHECK_HAS(outcome.err, "no expected tensor has the name of a layer");
+  }
+
+  TEST_CASE_FIXTURE(Project, "bench prints its figures as JSON") {
+    const auto figures = nlohmann::json::parse(
+        out("netc bench sums.net --input x.jsonl --seconds 0 --json --profile"));
+    CHECK(figures.at("median_ms").is_number());
+    CHECK(figures.at("calls").get<int>() == 3);
+    CHECK(figures.at("samples").get<int>() == 2);
+    CHECK_FALSE(figures.at("profile_ms").empty());
+  }
+
+  TEST_CASE_FIXTURE(Project, "list prints one name a line") {
+    for (const char* name : {"\nfc ", "\nfull_matrix_projection ", "\nsimple_attention "}) {
+      CHECK_HAS(out("netc list layers"), name);
+    }
+    CHECK(out("netc list archs sums.net | cut -d' ' -f1") == "tenfold\ndouble\n");
+    CHECK(out("netc list models sums.net | cut -d' ' -f1") == "sums\n");
+  }
+
+  TEST_CASE_FIXTURE(Project, "dot writes text, SVG and PNG") {
+    CHECK(out("netc dot g2p").starts_with("digraph"));
+    CHECK_HAS(out("netc dot g2p --level ops -o g.svg && cat g.svg"), "<svg");
+    CHECK(out("netc dot sums.net -o g.png && cat g.png").starts_with("\x89PNG"));
+  }
+}
+
+}  // namespace
+}  // namespace netc::testing
