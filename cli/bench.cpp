@@ -32,12 +32,12 @@ void print_json(const Timing& timing, std::int64_t samples, const Profile& profi
 }
 
 void print_text(const Timing& timing, std::int64_t samples, const Profile& profile) {
-  std::println(std::cout, "median {:.3f} ms, min {:.3f} ms, p90 {:.3f} ms ({} calls, batch of {})",
+  std::println(std::cout, "median {:.4f} ms, min {:.4f} ms, p90 {:.4f} ms ({} calls, batch of {})",
                timing.median_ms, timing.min_ms, timing.p90_ms, timing.calls, samples);
   const double total = std::ranges::fold_left(profile | std::views::keys, 0.0, std::plus{});
   Table table;
   for (const auto& [time, layer] : profile) {
-    table.push_back({std::format("{:9.3f} ms", time),
+    table.push_back({std::format("{:10.4f} ms", time),
                      std::format("{:5.1f}%", total > 0 ? 100 * time / total : 0), layer});
   }
   print_table(table);

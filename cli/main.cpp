@@ -2,6 +2,7 @@
 // includes it.
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <exception>
 #include <iostream>
 #include <limits>
@@ -13,6 +14,8 @@
 
 namespace netc::cli {
 namespace {
+
+using Arguments = std::vector<std::string>;
 
 constexpr int fault_status = 1;
 constexpr int usage_status = 2;
@@ -107,20 +110,35 @@ void add_compile(CLI::App& app) {
   add_outputs(command, options.outputs);
 }
 
-void run_or_expect(const RunCommand& given) {
-  RunCommand options = given;
-  if (options.texts == std::vector<std::string>{standard_stream}) {
-    options.texts.clear();
-    options.input = standard_stream;
+// CLI11 would read a value such as "[CLS]" as a list, so texts are the arguments that it leaves.
+void take_texts(const CLI::App& command, const Arguments& after_dashes, RunCommand& options) {
+  for (const std::string& argument : command.remaining()) {
+    if (!argument.starts_with('-')) {
+      options.texts.push_back(argument);
+    } else if (argument == standard_stream && options.input.empty()) {
+      options.input = argument;
+    } else {
+      throw UsageError("run does not expect " + argument);
+    }
   }
+  options.texts.insert(options.texts.end(), after_dashes.begin(), after_dashes.end());
+  if (!options.texts.empty() && !options.input.empty()) {
+    throw UsageError("give either texts or --input");
+  }
+}
+
+void run_or_expect(const RunCommand& options) {
   options.expect.empty() ? run_command(options) : expect_command(options);
 }
 
-void add_run(CLI::App& app) {
+void add_run(CLI::App& app, const Arguments& after_dashes) {
   auto [command, options] = add_command(app, "run", "Run a model on samples", run_or_expect);
   add_computation(command, options.model);
-  auto* texts = command.add_option("TEXT", options.texts, "Samples for an input with a vocabulary");
-  add_input(command, options.input)->excludes(texts->option_text(" "));
+  command.allow_extras()->parse_complete_callback(
+      [&] { take_texts(command, after_dashes, options); });
+  command.usage("netc run [OPTIONS] MODEL [--] [TEXT...]");
+  command.footer("Each TEXT is a sample for an input with a vocabulary.");
+  add_input(command, options.input);
   auto* outputs = add_outputs(command, options.outputs);
   auto* batch = command.add_option("--batch", options.batch, "Samples in one call [64]")
                     ->check(CLI::Range(1, std::numeric_limits<int>::max()));
@@ -178,11 +196,19 @@ int run(int argc, char** argv) {
                "netc");
   app.set_version_flag("--version", "netc " NETC_VERSION);
   app.require_subcommand(0, 1);
-  for (const auto add : {add_check, add_compile, add_run, add_dot, add_bench, add_list}) {
-    add(app);
-  }
+  // CLI11 leaves a subcommand at "--", but what follows it are texts to run.
+  const Arguments arguments(argv, argv + argc);
+  const auto dashes =
+      argc > 1 && arguments[1] == "run" ? std::ranges::find(arguments, "--") : arguments.end();
+  const Arguments after_dashes(std::ranges::next(dashes, 1, arguments.end()), arguments.end());
+  add_check(app);
+  add_compile(app);
+  add_run(app, after_dashes);
+  add_dot(app);
+  add_bench(app);
+  add_list(app);
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(dashes - arguments.begin()), argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -54,7 +54,8 @@ std::string_view token_of_line(std::string_view line, std::string_view separator
   if (!separator.empty()) {
     return trim(line);
   }
-  return trim_end(line).empty() ? trim_end(line, "\r").substr(0, 1) : trim_end(line);
+  const std::string_view whole = trim_end(line, "\r");
+  return whole.size() == 1 ? whole : trim_end(line);
 }
 
 Pieces tokens_of_file(std::string_view contents, std::string_view separator) {
@@ -75,6 +76,9 @@ Vocabulary::Vocabulary(std::string_view contents, Options options) : options_(st
     const size_t line = tokens_.size() + 1;
     if (!simdjson::validate_utf8(token) || token.contains('\0')) {
       ir::fail("{}:{}: the line is not UTF-8 text", options_.file, line);
+    }
+    if (token.contains('\r')) {
+      ir::fail("{}:{}: lines must end in LF or CRLF, but one ends in CR", options_.file, line);
     }
     if (token.empty()) {
       ir::fail("{}:{}: the line is blank, but each line must hold a token", options_.file, line);

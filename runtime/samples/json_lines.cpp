@@ -10,7 +10,10 @@
 namespace netc::runtime {
 namespace {
 
-std::string_view explain(simdjson::error_code error) {
+std::string_view explain(simdjson::error_code error, std::string_view line) {
+  if (line.contains("NaN") || line.contains("Infinity")) {
+    return "the line is not valid JSON, which has no NaN or Infinity";
+  }
   switch (error) {
     case simdjson::UTF8_ERROR:
       return "the line is not UTF-8 text";
@@ -85,7 +88,7 @@ class JsonReader : public SampleReader {
   void add_sample(std::vector<JsonColumn>& columns) {
     simdjson::dom::element sample;
     if (const simdjson::error_code error = parser_.parse(line_).get(sample)) {
-      ir::fail("{}", explain(error));
+      ir::fail("{}", explain(error, line_));
     }
     if (!sample.is_object()) {
       ir::fail("expected an object with a field for each data layer, but got {}", kind_of(sample));

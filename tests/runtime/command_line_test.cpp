@@ -56,6 +56,8 @@ TEST_SUITE("command line") {
     CHECK_HAS(out("netc run sums.net --input x.jsonl --output totals.total --output x"),
               R"({"totals.total": [[10.0, 12.0]], "x": [[5.0, 6.0]]})");
     CHECK(out("netc run g2p --set beam_size=2 mirror pub | wc -l") == "4\n");
+    CHECK(out("netc run g2p list --set beam_size=1 -- -ish run | cut -c1-4") ==
+          "list\n-ish\nrun \n");
   }
 
   TEST_CASE_FIXTURE(Project, "a search gives ids, scores and text") {
@@ -84,7 +86,8 @@ TEST_SUITE("command line") {
         {"run sums.net", 2, "give --input FILE"},
         {"run sums.net --input x.jsonl --batch 0", 2, "--batch"},
         {"run sums.net --input x.jsonl -o x.jsonl", 2, "would replace the samples"},
-        {"run g2p pub --input x.jsonl", 2, "excludes"},
+        {"run g2p pub --input x.jsonl", 2, "either texts or --input"},
+        {"run g2p pub --beam 3", 2, "does not expect --beam"},
         {"run g2p pub --device tpu", 2, "--device"},
         {"dot sums.net -o graph.jpg", 2, ".svg, .png"},
         {"dot sums.net -O0", 2, "need --level ops"},
@@ -98,6 +101,7 @@ TEST_SUITE("command line") {
         {"run g2p pub --device cuda", 1, "no back end for cuda"},
         {"run g2p pub --seed 1", 1, "is a bundle"},
         {"run g2p pub2", 1, "text 'pub2': the token '2' is not in letters.txt"},
+        {"run g2p '[pub]'", 1, "the token '[' is not in"},
         {"run g2p --input x.jsonl", 1, "x.jsonl:1: the sample has no field 'source'"},
         {"run sums.net word", 1, "has no vocabulary"},
         {"run g2p pub > /dev/full", 1, "cannot write"},

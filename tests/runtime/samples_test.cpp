@@ -90,6 +90,7 @@ TEST_SUITE("samples") {
     const std::vector<std::array<std::string, 3>> cases{
         {"label", R"({"lable": 1})", "the sample has no field 'label'; it has 'lable'"},
         {"label", R"({"label": 1, "label": 2})", "the sample has the field 'label' twice"},
+        {"label", R"({"label": NaN})", "the line is not valid JSON, which has no NaN or Infinity"},
         {"label", "[1]", "expected an object with a field for each data layer, but got a list"},
         {"label", R"({"label": 1},)",
          "the line is not valid JSON: each sample must be one object on a line of its own"},

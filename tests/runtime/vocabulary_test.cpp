@@ -10,7 +10,7 @@ Vocabulary vocabulary(std::string_view contents, const std::string& separator = 
 TEST_SUITE("vocabularies") {
   TEST_CASE("how the file was saved does not matter") {
     for (const char* contents :
-         {"a\nb\n", "a\nb", "a\r\nb\r\n", "\uFEFFa\nb\n\n\r\n", "a \nb\t\n"}) {
+         {"a\nb\n", "a\nb", "a\r\nb\r\n", "\uFEFFa\nb\n\n\r\n", "a \nb\t\n   \n"}) {
       for (const char* separator : {" ", ""}) {
         CHECK(vocabulary(contents, separator).tokens() == std::vector<std::string>{"a", "b"});
       }
@@ -23,6 +23,8 @@ TEST_SUITE("vocabularies") {
     CHECK(error_of([] { vocabulary("a\n\nb\n"); }) ==
           "v.txt:2: the line is blank, but each line must hold a token");
     CHECK(error_of([] { vocabulary("a\n\xE9\n"); }) == "v.txt:2: the line is not UTF-8 text");
+
+    CHECK_HAS(error_of([] { vocabulary("a\rb\r"); }), "one ends in CR");
 
     const Scratch scratch;
     scratch.write("v.txt", "a\nb\nc\n");
