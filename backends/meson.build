@@ -33,6 +33,7 @@ backends_library = static_library(
   'cpu/simd/row_functions.cpp',
   'cpu/team.cpp',
   'cpu/view.cpp',
+  'cpu/worker.cpp',
   dependencies: [ir, onednn, highway, openmp],
   cpp_args: '-DHWY_DISABLED_TARGETS=(@0@)'.format('|'.join(unused_targets)),
   # The bounds checks that b_ndebug=false adds cost a loop's short steps too much.

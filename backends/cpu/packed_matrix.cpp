@@ -9,6 +9,11 @@ std::int64_t round_up(std::int64_t value, std::int64_t unit) {
   return (value + unit - 1) / unit * unit;
 }
 
+// A cycle does 32 multiply-adds, or brings half as many weights from the second-level cache.
+std::int64_t cycles(std::int64_t rows, std::int64_t weights) {
+  return std::max<std::int64_t>(rows, 2) * weights / 32;
+}
+
 }  // namespace
 
 void PackedMatrix::pack(const float* weight, const Shape& shape) {
@@ -24,11 +29,6 @@ void PackedMatrix::pack(const float* weight, const Shape& shape) {
       }
     }
   }
-}
-
-// A cycle does 32 multiply-adds, or brings half as many weights from the second-level cache.
-std::int64_t PackedMatrix::cycles(std::int64_t rows, std::int64_t weights) {
-  return std::max<std::int64_t>(rows, 2) * weights / 32;
 }
 
 void PackedMatrix::multiply(const Product& product, Team& team) const {

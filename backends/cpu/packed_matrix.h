@@ -28,9 +28,6 @@ class PackedMatrix {
 
   void multiply(const Product& product, Team& team) const;
 
-  /// About how long the product of that many rows takes on one core.
-  static std::int64_t cycles(std::int64_t rows, std::int64_t weights);
-
  private:
   struct Range {
     std::int64_t begin;

@@ -58,10 +58,20 @@ Tensor take_result(const ResultSlot& slot, Frame& frame) {
   return {slot.type.element, buffer.release(), std::move(shape), std::move(offsets)};
 }
 
+Threads threads_for(const ir::Plan& plan) {
+  bool calls_onednn = false;
+  ir::for_each_node(*plan.graph.root, [&](const ir::Node& node) {
+    calls_onednn = calls_onednn || ir::is_any<ir::Conv>(node.op);
+  });
+  return calls_onednn ? Threads::openmp : Threads::own;
+}
+
 class CpuProgram final : public Program {
  public:
   CpuProgram(const ir::Plan& plan, Preparation& prepare)
-      : kernels_(plan.tasks, prepare), samples_(prepare.port(plan.graph.root->samples())) {
+      : kernels_(plan.tasks, prepare),
+        threads_(threads_for(plan)),
+        samples_(prepare.port(plan.graph.root->samples())) {
     for (const auto& node : plan.graph.root->nodes) {
       if (const auto* input = node->as<ir::Input>()) {
         inputs_.emplace_back(prepare.port(node->result()), input->layer, prepare.new_scratch());
@@ -79,16 +89,13 @@ class CpuProgram final : public Program {
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::int64_t samples,
                           const CallOptions& options) const override {
-    const ThreadLease lease(options.threads);
-    const FlushDenormals flush;
     std::unique_ptr<Frame> frame = borrow_frame();
-    frame->team.resize(lease.threads());
     frame->options = options;
     (*frame)[samples_].rows = samples;
     for (const auto& [slot, tensor] : std::views::zip(inputs_, inputs)) {
       (*frame)[slot.port] = view_of(tensor, slot, *frame);
     }
-    kernels_.run(*frame);
+    run_kernels(*frame);
     std::vector<Tensor> results;
     results.reserve(results_.size());
     for (const ResultSlot& slot : results_) {
@@ -100,6 +107,12 @@ class CpuProgram final : public Program {
   }
 
  private:
+  void run_kernels(Frame& frame) const {
+    const Team::Lease lease(frame.team, frame.options.threads, threads_);
+    const FlushDenormals flush;
+    kernels_.run(frame);
+  }
+
   std::unique_ptr<Frame> borrow_frame() const {
     const std::scoped_lock lock(mutex_);
     if (!idle_frames_.empty()) {
@@ -115,6 +128,7 @@ class CpuProgram final : public Program {
   }
 
   KernelList kernels_;
+  Threads threads_;
   Port samples_;  // Only its row count is ever read.
   std::vector<InputSlot> inputs_;
   std::vector<ResultSlot> results_;

@@ -1,179 +1,114 @@
 #include "backends/cpu/team.h"
 
-#include <hwy/cache_control.h>
 #include <omp.h>
 
-#include <thread>
+#include <exception>
+#include <mutex>
+#include <ranges>
+#include <system_error>
 #include <utility>
-
-#ifdef __x86_64__
-#include <pmmintrin.h>
-#endif
 
 namespace netc::backends::cpu {
 namespace {
 
-// The fewest cycles of work that are worth handing to another thread.
-constexpr std::int64_t least_resident_part = 2'000;
-constexpr std::int64_t least_woken_part = 20'000;
+struct Budget {
+  std::mutex mutex;
+  int cores = omp_get_num_procs();
+  int busy = 0;
+  std::vector<Worker*> free_workers;
+};
 
-std::atomic<int>& busy_threads() {
-  static std::atomic<int> busy = 0;
-  return busy;
+// Never destroyed, so that a call may still be running when the process exits.
+Budget& budget() {
+  static Budget& instance = *new Budget();
+  return instance;
 }
 
-// Spins at first, then yields, in case the thread that it waits for needs this core.
-template <class Done>
-void wait_until(const Done& done) {
-  constexpr int spins_before_yielding = 4096;
-  for (int spins = 0; !done(); spins = std::min(spins + 1, spins_before_yielding)) {
-    if (spins < spins_before_yielding) {
-      hwy::Pause();
-    } else {
-      std::this_thread::yield();
-    }
+// Null if the system allows no more threads.
+Worker* take_worker(std::vector<Worker*>& free_workers) {
+  if (!free_workers.empty()) {
+    Worker* worker = free_workers.back();
+    free_workers.pop_back();
+    return worker;
+  }
+  try {
+    return &Worker::start();
+  } catch (const std::system_error&) {
+    return nullptr;
   }
 }
 
 }  // namespace
 
-ThreadLease::ThreadLease(int wanted) {
+Team::Lease::Lease(Team& team, int wanted, Threads kind) : team_(&team) {
   constexpr int most_threads = 1024;
-  static const int cores = omp_get_num_procs();
+  auto& [mutex, cores, busy, free_workers] = budget();
+  const std::scoped_lock lock(mutex);
   wanted = wanted <= 0 ? cores : std::min(wanted, most_threads);
-  int busy = busy_threads().load();
-  while (true) {
-    threads_ = std::clamp(std::max(cores, wanted) - busy, 1, wanted);
-    if (busy_threads().compare_exchange_weak(busy, busy + threads_)) {
-      break;
+  team.size_ = std::clamp(std::max(cores, wanted) - busy, 1, wanted);
+  while (kind == Threads::own && std::ssize(team.workers_) + 1 < team.size_) {
+    if (Worker* worker = take_worker(free_workers)) {
+      team.workers_.push_back(worker);
+    } else {
+      --team.size_;
     }
   }
+  busy += team.size_;
 }
 
-ThreadLease::~ThreadLease() {
-  busy_threads() -= threads_;
-}
-
-#ifdef __x86_64__
-FlushDenormals::FlushDenormals() : saved_(_mm_getcsr()) {
-  _mm_setcsr(saved_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-}
-
-FlushDenormals::~FlushDenormals() {
-  _mm_setcsr(saved_);
-}
-#else
-FlushDenormals::FlushDenormals() = default;
-FlushDenormals::~FlushDenormals() = default;
-#endif
-
-void Team::resize(int size) {
-  size_ = size;
-  if (std::cmp_less(mailboxes_.size(), size)) {
-    mailboxes_ = std::vector<Mailbox>(static_cast<size_t>(size));
-  }
-}
-
-int Team::parts_for(std::int64_t cycles) const {
-  const std::int64_t parts = cycles / (resident_ ? least_resident_part : least_woken_part);
-  return static_cast<int>(std::clamp<std::int64_t>(parts, 1, size_));
+// In reverse, so that the next call finds the same worker for each part.
+Team::Lease::~Lease() {
+  const std::scoped_lock lock(budget().mutex);
+  std::ranges::reverse_copy(team_->workers_, std::back_inserter(budget().free_workers));
+  team_->workers_.clear();
+  budget().busy -= std::exchange(team_->size_, 1);
 }
 
 void Team::run(int parts, FunctionRef<int> work) {
-  if (parts <= 1) {
-    for (int part = 0; part < parts; ++part) {
-      work(part);
-    }
-    return;
-  }
-  if (resident_) {
-    run_resident(parts, work);
+  if (parts == 1) {
+    work(0);
+  } else if (workers_.empty()) {
+    run_on_openmp(parts, work);
   } else {
-    // Always the whole team: OpenMP ends the threads that a smaller one leaves out.
-#pragma omp parallel num_threads(size_)
-    {
-      const FlushDenormals flush;
-      for (int part = omp_get_thread_num(); part < parts; part += omp_get_num_threads()) {
-        attempt(work, part);
-      }
-    }
+    run_on_workers(parts, work);
   }
-  rethrow_failure();
 }
 
-void Team::run_resident(int parts, FunctionRef<int> work) {
+void Team::run_on_workers(int parts, FunctionRef<int> work) {
   for (int part = 1; part < parts; ++part) {
-    Mailbox& mailbox = mailboxes_[static_cast<size_t>(part)];
-    mailbox.work = work;
-    mailbox.state.store(State::posted, std::memory_order_release);
+    workers_[static_cast<size_t>(part - 1)]->post(work, part);
   }
-  attempt(work, 0);
-  for (int part = 1; part < parts; ++part) {
-    std::atomic<State>& state = mailboxes_[static_cast<size_t>(part)].state;
-    // A thread that has not started its part by now has lost its core. Do not wait for it.
-    State seen = state.load(std::memory_order_acquire);
-    if (seen == State::posted && state.compare_exchange_strong(seen, State::idle)) {
-      attempt(work, part);
-    } else {
-      wait_until([&] { return state.load(std::memory_order_acquire) == State::idle; });
-    }
-  }
-}
-
-void Team::serve(int part) {
-  Mailbox& mailbox = mailboxes_[static_cast<size_t>(part)];
-  while (true) {
-    State seen = State::idle;
-    wait_until([&] {
-      seen = mailbox.state.load(std::memory_order_relaxed);
-      return seen != State::idle;
-    });
-    if (seen == State::dismissed) {
-      return;
-    }
-    if (mailbox.state.compare_exchange_strong(seen, State::taken)) {
-      attempt(*mailbox.work, part);  // NOLINT(*-unchecked-optional-access)
-      mailbox.state.store(State::idle, std::memory_order_release);
-    }
-  }
-}
-
-void Team::stay_resident(std::int64_t cycles_per_step, FunctionRef<> body) {
-  if (resident_ || size_ == 1 || cycles_per_step < 2 * least_resident_part) {
-    body();
-    return;
-  }
-  const auto set_all = [&](State state) {
-    for (Mailbox& mailbox : mailboxes_) {
-      mailbox.state = state;
-    }
-  };
-  set_all(State::idle);
-  resident_ = true;
-#pragma omp parallel num_threads(size_)
-  if (omp_get_thread_num() == 0) {
-    attempt([&](int /*part*/) { body(); }, 0);
-    set_all(State::dismissed);
-  } else {
-    const FlushDenormals flush;
-    serve(omp_get_thread_num());
-  }
-  resident_ = false;
-  rethrow_failure();
-}
-
-void Team::attempt(FunctionRef<int> work, int part) noexcept {
+  std::exception_ptr failure;
   try {
-    work(part);
+    work(0);
   } catch (...) {
-    const std::scoped_lock lock(failure_mutex_);
-    failure_ = std::current_exception();
+    failure = std::current_exception();
+  }
+  for (Worker* worker : workers_ | std::views::take(parts - 1)) {
+    if (std::exception_ptr thrown = worker->finish(); thrown && !failure) {
+      failure = std::move(thrown);
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
   }
 }
 
-void Team::rethrow_failure() {
-  if (failure_) {
-    std::rethrow_exception(std::exchange(failure_, nullptr));
+void Team::run_on_openmp(int parts, FunctionRef<int> work) const {
+  std::exception_ptr failure;
+  // Always the whole team: OpenMP ends the threads that a smaller one leaves out.
+#pragma omp parallel for num_threads(size_) schedule(static, 1)
+  for (int part = 0; part < parts; ++part) {
+    const FlushDenormals flush;
+    try {
+      work(part);
+    } catch (...) {
+#pragma omp critical
+      failure = std::current_exception();
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
   }
 }
 

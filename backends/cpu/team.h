@@ -1,93 +1,68 @@
-// The threads of one call. They are OpenMP's, so that netc and oneDNN never compete for cores.
+// The threads of one call.
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
-#include <exception>
-#include <mutex>
-#include <optional>
 #include <vector>
 
 #include "backends/cpu/function_ref.h"
+#include "backends/cpu/worker.h"
 
 namespace netc::backends::cpu {
 
-/// Takes threads from the process's budget of one for each core. It always grants the caller's own.
-class ThreadLease {
- public:
-  /// 0 asks for all cores.
-  explicit ThreadLease(int wanted);
-  ~ThreadLease();
-  ThreadLease(const ThreadLease&) = delete;
-  ThreadLease& operator=(const ThreadLease&) = delete;
-
-  int threads() const { return threads_; }
-
- private:
-  int threads_ = 1;
+/// Where a team's other threads come from.
+enum class Threads : std::uint8_t {
+  /// netc's workers, which hand a job over faster and cope with busy cores.
+  own,
+  /// OpenMP's, for a program that calls oneDNN, so that two sets never compete for the cores.
+  openmp,
 };
 
-/// While it lives, this thread rounds denormals to zero. A decaying state is otherwise very slow.
-class FlushDenormals {
- public:
-  FlushDenormals();
-  ~FlushDenormals();
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-
- private:
-  unsigned saved_ = 0;
-};
-
+/// A team is the calling thread alone, except while a `Lease` holds more for it.
 class Team {
  public:
-  void resize(int size);
-  int size() const { return size_; }
-  bool is_resident() const { return resident_; }
+  /// Takes free threads from the process's budget of one for each core.
+  class Lease {
+   public:
+    /// `wanted` counts the caller. 0 asks for all cores.
+    Lease(Team& team, int wanted, Threads kind);
+    ~Lease();
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
 
-  /// Into how many parts work of about that many CPU cycles is worth cutting.
-  int parts_for(std::int64_t cycles) const;
+   private:
+    Team* team_;
+  };
+
+  int size() const { return size_; }
 
   /// Calls `work(part)` for each part, of which there are at most `size()`. A part stays on one
   /// thread from call to call where it can, and so finds its data in that core's cache.
   void run(int parts, FunctionRef<int> work);
 
-  /// Calls `work(begin, end)` on ranges that cover [0, count).
+  /// Calls `work(begin, end)` on ranges that cover [0, count), on as many threads as pay.
   template <class Work>
   void split(std::int64_t count, std::int64_t cycles_each, const Work& work) {
-    const int parts =
-        static_cast<int>(std::min<std::int64_t>(parts_for(count * cycles_each), count));
-    if (parts == 1) {
+    const std::int64_t least_cycles = workers_.empty() ? least_openmp_part : least_own_part;
+    const auto parts = static_cast<int>(
+        std::min({count * cycles_each / least_cycles, count, std::int64_t{size_}}));
+    if (parts <= 1) {
       work(std::int64_t{0}, count);
     } else {
       run(parts, [&](int part) { work(count * part / parts, count * (part + 1) / parts); });
     }
   }
 
-  /// Calls `body` on this thread, while the others stand by. `run` then reaches them within a
-  /// cache miss or two, which makes it worth sharing a single step of a loop, unless
-  /// the step is very short.
-  void stay_resident(std::int64_t cycles_per_step, FunctionRef<> body);
-
  private:
-  enum class State : std::uint8_t { idle, posted, taken, dismissed };
+  // The fewest cycles of work that are worth handing to another thread.
+  static constexpr std::int64_t least_own_part = 2'000;
+  static constexpr std::int64_t least_openmp_part = 20'000;
 
-  struct alignas(128) Mailbox {
-    std::atomic<State> state = State::idle;
-    std::optional<FunctionRef<int>> work;
-  };
-
-  void run_resident(int parts, FunctionRef<int> work);
-  void serve(int part);
-  void attempt(FunctionRef<int> work, int part) noexcept;
-  void rethrow_failure();
+  void run_on_workers(int parts, FunctionRef<int> work);
+  void run_on_openmp(int parts, FunctionRef<int> work) const;
 
   int size_ = 1;
-  bool resident_ = false;
-  std::vector<Mailbox> mailboxes_;
-  std::mutex failure_mutex_;
-  std::exception_ptr failure_;
+  std::vector<Worker*> workers_;
 };
 
 }  // namespace netc::backends::cpu

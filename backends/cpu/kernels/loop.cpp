@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
-
-#include "backends/cpu/packed_matrix.h"
 
 namespace netc::backends::cpu {
 namespace {
@@ -114,7 +111,7 @@ void Loop::for_each_chunk(Frame& frame, Indices samples, std::int64_t lanes_per_
     }
   };
   if (threads == 1) {
-    frame.team.stay_resident(PackedMatrix::cycles(lanes, weights_), [&] { work(frame); });
+    work(frame);
     return;
   }
   for (int part = 0; part < threads; ++part) {
