@@ -108,7 +108,8 @@ Returned Network::loop(Call call, const Step& step, const StepInputs& inputs, Ca
                                            std::ranges::to<ArgumentList>());
   const auto run = [&](const std::vector<Layer>& layers) {
     if (step.arity_.value_or(layers.size()) != layers.size()) {
-      ir::fail("the step takes {} layer{}, but 'input' has {}", *step.arity_, step.arity_ == 1 ? "" : "s", layers.size());
+      ir::fail("the step takes {} layer{}, but 'input' has {}", *step.arity_,
+               step.arity_ == 1 ? "" : "s", layers.size());
     }
     const Layers results = step.run_(layers);
     return dsl::Results{.layers = {results.begin(), results.end()}, .is_list = results.size() != 1};

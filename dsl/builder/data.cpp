@@ -83,9 +83,13 @@ void Builder::attach_vocabulary(const Call& call, proto::Layer& layer) {
   }
   const std::string asset = std::filesystem::path(*file).filename();
   try {
-    const std::string contents = read_file(asset_path(current()->site.place, *file));
-    if (draft_.assets.try_emplace(asset, contents).first->second != contents) {
-      ir::fail("the network already has another file named '{}'; rename one of them", asset);
+    const std::filesystem::path path = asset_path(current()->site.place, *file).lexically_normal();
+    if (!draft_.files_read.contains(path)) {
+      const std::string contents = read_file(path);
+      if (draft_.assets.try_emplace(asset, contents).first->second != contents) {
+        ir::fail("the network already has another file named '{}'; rename one of them", asset);
+      }
+      draft_.files_read.insert(path);
     }
   } catch (const Error& error) {
     throw ir::ArgumentError("vocabulary", error.message());

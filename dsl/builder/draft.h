@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -48,8 +49,9 @@ struct Invocation {
   std::uint32_t end_layer = 0;
   /// An output's name refers to it, so it must be kept even if it made no layer.
   bool names_an_output = false;
-  /// Within a step, what a memory can name.
-  std::map<std::string, Layer> bindings{};
+  /// Within a step, what a memory can name: these, and with a dot, what is in a named inner call.
+  std::map<std::string, Layer, std::less<>> bindings{};
+  std::map<std::string, const Invocation*, std::less<>> inner_calls{};
 
   const Invocation* caller() const { return name.scope; }
 };
@@ -104,6 +106,7 @@ struct Draft {
   std::vector<Goal> costs;
   std::vector<proto::CheckpointRule> checkpoint_rules;
   std::map<std::string, std::string> assets;
+  std::set<std::filesystem::path> files_read;
 
   std::uint32_t next_id() const { return static_cast<std::uint32_t>(layers.size()) + 1; }
   DraftLayer& layer(std::uint32_t id) { return layers.at(id - 1); }

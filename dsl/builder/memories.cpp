@@ -40,6 +40,21 @@ Call boot_bias_attributes(const Call& memory) {
   return attributes;
 }
 
+std::optional<Layer> find_in(const Invocation& call, std::string_view name) {
+  if (const auto found = call.bindings.find(name); found != call.bindings.end()) {
+    return found->second;
+  }
+  for (size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {
+    if (const auto inner = call.inner_calls.find(name.substr(0, dot));
+        inner != call.inner_calls.end()) {
+      if (std::optional<Layer> found = find_in(*inner->second, name.substr(dot + 1))) {
+        return found;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 bool can_hold(const Type& memory, const Type& value) {
   return memory.element == value.element && memory.level == value.level &&
          memory.range == value.range && memory.size() == value.size();
@@ -111,8 +126,8 @@ Layer Builder::add_boot_bias(const Call& call) {
 void Builder::remember(const Layer& memory, const Layer& layer) {
   check_readable(layer, "");
   std::vector<OpenMemory>& memories = current_step("set_input").memories;
-  const auto found = std::ranges::find(memories, memory.id(), &OpenMemory::id);
-  if (found == memories.end()) {
+  const auto found = std::ranges::lower_bound(memories, memory.id(), {}, &OpenMemory::id);
+  if (found == memories.end() || found->id != memory.id()) {
     ir::fail("set_input must be called in the memory's own step");
   }
   if (found->name || found->remembered) {
@@ -132,8 +147,8 @@ Layer Builder::find_remembered(const OpenStep& step, const OpenMemory& memory) c
   }
   const Invocation* const outside = step.call->caller();
   for (const Invocation* scope = call.caller(); scope != outside; scope = scope->caller()) {
-    if (const auto found = scope->bindings.find(*memory.name); found != scope->bindings.end()) {
-      return found->second;
+    if (const std::optional<Layer> found = find_in(*scope, *memory.name)) {
+      return *found;
     }
   }
   std::vector<std::string> names;
@@ -159,17 +174,19 @@ void Builder::close_memories(const OpenStep& step) {
         first_meanings.try_emplace({layer.call->caller(), memory.name}, memory.named_then)
             .first->second;
     if (memory.named_then != first_meaning && memory.named_then != remembered.id()) {
-      throw error_in(*layer.call, "name",
-                     std::format("'{0}' names another layer after each of several memories; give "
-                                 "each pair its own name, such as \"{0}{{i}}\"",
-                                 memory.name.value_or("")));
+      throw error_in(
+          *layer.call, "name",
+          std::format("'{0}' is assigned again after each of several memories, so all would "
+                      "remember the last; give each pair its own name, such as \"{0}{{i}}\"",
+                      memory.name.value_or("")));
     }
     const Type type = type_of(Layer({}, memory.id, 0));
     if (!can_hold(type, per_sample(type_of(remembered)))) {
       throw error_in(
           *layer.call, "size",
-          std::format("this memory holds {}, but the layer that it remembers does not: {}",
-                      to_string(type), describe(remembered)));
+          std::format(
+              "a memory must have the type of the layer that it remembers, but it is {} and {}",
+              to_string(type), describe(remembered)));
     }
     *layer.stored.mutable_remembered() = ir::to_proto(remembered);
   }

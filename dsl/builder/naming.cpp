@@ -81,10 +81,8 @@ void Builder::end_call(Invocation& call, const Results& results) {
       }
     }
   }
-  if (!call.unnamed && !call.name.label.empty()) {
-    for (const auto& [label, layer] : call.bindings) {
-      bind(dotted(call.name.label, label), layer);
-    }
+  if (!steps_.empty() && !call.unnamed && call.first_layer != call.end_layer) {
+    current()->inner_calls[call.name.label] = &call;
   }
   if (!call.unnamed && !results.is_list && !results.layers.empty()) {
     bind(call.name.label, results.layers.front());

@@ -139,11 +139,15 @@ class Binder {
       first = first->caller();
       second = second->caller();
     }
+    const Location earlier = locate(first->site.place);
+    const Location here = locate(second->site.place);
+    const bool repeats = earlier.line == here.line && earlier.column == here.column;
+    const std::string cause = repeats ? "this call runs more than once"
+                                      : std::format("the other comes from line {}", earlier.line);
     throw error_in(*second, "name",
-                   std::format("two layers with parameters are named '{}', here and on line {}; "
-                               "give each its own name= (in a loop, name=\"layer.{{i}}\"), or tie "
-                               "them with share=",
-                               name, locate(first->site.place).line));
+                   std::format("two layers with parameters are named '{}': {}; give each call its "
+                               "own {}, or tie them with share=",
+                               name, cause, repeats ? R"(name="layer.{i}")" : "name="));
   }
 
   void check_used(const Invocation& call, const ParameterMap& map) const {

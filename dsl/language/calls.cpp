@@ -142,8 +142,9 @@ Value Interpreter::call(const Value& callee, Request request) {
 Value Interpreter::call_function(const Function& function, Request request) {
   Heading heading{.type = function.name(), .name = request.label, .site = request.site()};
   if (!declares(function, "share")) {
-    heading.share = builder_->at(heading.site,
-                                 [&] { return to_share(request.take("share").value_or(Value())); });
+    const Value earlier = request.take("share").value_or(Value());
+    charge(weight(earlier));
+    heading.share = builder_->at(heading.site, [&] { return to_share(earlier); });
   }
   std::vector<Layer> inputs;  // Only C++ leaves calls unnamed, for this one to adopt.
   if (std::holds_alternative<std::source_location>(request.place)) {
@@ -154,9 +155,8 @@ Value Interpreter::call_function(const Function& function, Request request) {
   Value value;
   builder_->invoke(std::move(heading), std::move(inputs), [&] {
     value = run_function(function, std::move(request));
-    Results results = results_of(value);
-    charge(results.layers.size());
-    return results;
+    charge(value.is<ListPtr>() ? std::get<ListPtr>(value)->items().size() : 0);
+    return results_of(value);
   });
   return value;
 }

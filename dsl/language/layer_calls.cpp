@@ -55,6 +55,10 @@ Value Interpreter::call_layer(const std::string& type, const Callee& callee, Req
         heading.share = to_share(given.value);
       } else if (callee.takes_step && given.name == "step") {
         step = step_function(given.value, given.place);
+      } else if (field != callee.fields.end() && field->kind == ir::FieldKind::integer &&
+                 given.value.is<double>()) {
+        ir::fail_at(given.name, "'{}' of {} must be an integer, but is {}; // divides integers",
+                    given.name, type, to_text(given.value));
       } else {
         const bool is_act =
             field != callee.fields.end() && field->kind == ir::FieldKind::activation;

@@ -121,6 +121,25 @@ struct Bracket {
   bool skips = true;
 };
 
+// Blames the start of its subject, where an expectation would blame the point at which it stops.
+struct Insist {
+  template <class Parse>
+  bool run(State& state, const Iterator& first, const Parse& parse) const {
+    const Iterator start = first;
+    if (!parse()) {
+      throw Error(complaint, {state.source->locate(start)});
+    }
+    return true;
+  }
+
+  const char* complaint;
+  bool skips = true;
+};
+
+constexpr Directive<Insist> insist(const char* complaint) {
+  return {{.complaint = complaint}};
+}
+
 constexpr Directive<MakeNode> node(Syntax kind) {
   return {{.kind = kind}};
 }
@@ -182,7 +201,6 @@ const x3::rule<struct CloseRound> close_round{"',' or ')'"};
 const x3::rule<struct CloseSquare> close_square{"',' or ']'"};
 const x3::rule<struct CloseCurly> close_curly{"',' or '}'"};
 const x3::rule<struct CloseBlock> close_block{"a statement or '}'"};
-const x3::rule<struct Escape> escape{R"(one of \n \t \r \xNN \\ \" \' \{ \})"};
 const x3::rule<struct String> string{"a string"};
 const x3::rule<struct Primary> primary{"a value"};
 const x3::rule<struct Arguments> arguments{"'('"};
@@ -222,15 +240,17 @@ auto separated(const Item& item) {
   return -((item % ',') >> -lit(','));
 }
 
-const auto escape_def =
+const auto escape =
     piece(Syntax::escape)[no_skip['\\' >> (char_("ntr\\\"'{}") |
                                            ('x' >> char_('0', '7') >> char_("0-9a-fA-F")))]];
 
 auto quoted(char quote) {
   const auto characters = piece(Syntax::characters)[no_skip[+(~char_("\\{\n") - quote)]];
-  const auto escaped = &no_skip['\\'] > escape;
+  const auto escaped =
+      &no_skip['\\'] >> insist(R"(the escapes are \n \t \r \xNN \\ \" \' \{ \})")[escape];
   const auto interpolated = no_skip['{'] > expression > '}';
-  return lit(quote) > *(characters | escaped | interpolated) > lit(quote);
+  const auto whole = lit(quote) >> *(characters | escaped | interpolated) >> no_skip[quote];
+  return &lit(quote) >> insist("this string does not end on its line")[whole];
 }
 
 const auto exponent = char_("eE") >> -char_("+-") >> +digit;
@@ -284,7 +304,9 @@ const auto separators = *(lit('\n') | ';');
 const auto statements = separators >> *((statement > line_end) >> separators);
 const auto line_end_def = &(char_("\n;}") | x3::eoi);
 const auto file_end_def = x3::eoi;
-const auto block_def = nested[node(Syntax::block)[(line_ends >> '{') > statements > close_block]];
+const auto braced =
+    insist("this '{' is never closed")[('{' >> statements >> !x3::eoi) > close_block];
+const auto block_def = line_ends >> &lit('{') >> nested[node(Syntax::block)[braced]];
 
 const auto branch = keyword("if") > expression > block;
 
@@ -308,9 +330,9 @@ const auto statement_def =
     node(Syntax::arch)[keyword("arch") > name > equals > path > -arguments] | expression;
 
 BOOST_SPIRIT_DEFINE(name, equals, in, as, otherwise, close_round, close_square, close_curly,
-                    close_block, escape, string, primary, arguments, postfix, unary, product, sum,
-                    negation, conjunction, disjunction, expression, expressions, target, parameters,
-                    path, module_name, checkpoint_action, block, statement, line_end, file_end)
+                    close_block, string, primary, arguments, postfix, unary, product, sum, negation,
+                    conjunction, disjunction, expression, expressions, target, parameters, path,
+                    module_name, checkpoint_action, block, statement, line_end, file_end)
 
 // ---- Errors
 
@@ -325,7 +347,8 @@ std::string describe_token(Iterator first, Iterator last) {
   if (!x3::parse(end, last, +(letter | digit))) {
     end = std::find_if(std::next(first), last, starts_character);
   }
-  return std::format("'{}'", std::string_view(first, end));
+  const std::string_view token(first, end);
+  return std::format("{}'{}'", x3::parse(first, last, reserved) ? "the keyword " : "", token);
 }
 
 Error syntax_error(const State& state, const Expectation& failure, Iterator last) {

@@ -150,8 +150,8 @@ TEST_CASE("the library's networks have their documented types and parameters") {
            {"bidirectional_gru(s, 3, return_seq=true)", "sequence<float[6]>", both_ways},
            {"simple_attention(s, s, x)", "float[4]", "y.query.weight y.weights.weight"},
            {"multi_head_attention(x, s, s, 3, 5, 2, 'additive attention')", "float[10]", heads},
-           //DOT{"multi_head_attention(x, s, s, 3, 5, 2, 'dot-product attention')", "float[10]", heads},
-           //DOT{"dot_product_attention(s, s, x)", "float[4]", "y.weights.weight"},
+           {"multi_head_attention(x, s, s, 3, 5, 2, 'dot-product attention')", "float[10]", heads},
+           {"dot_product_attention(s, s, x)", "float[4]", "y.weights.weight"},
        }) {
     const Model model = compile("import std.networks\ny = " + call);
     INFO(call);

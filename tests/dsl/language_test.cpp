@@ -87,7 +87,8 @@ TEST_CASE("statement words can be variables, and words stay words") {
 }
 
 TEST_CASE("a file means the same however it was saved") {
-  const std::string clean = "# größe\n输入 = data(dense_vector(4))\ny = fc(输入,\n size=2)\noutput y\n";
+  const std::string clean =
+      "# größe\n输入 = data(dense_vector(4))\ny = fc(输入,\n size=2)\noutput y\n";
   const std::string expected = dump(parse_network(clean));
   for (const std::string line_end : {"\r\n", "\r", " \t\n\n", "\u00A0# note\n"}) {
     std::string text = "\uFEFF";

@@ -33,7 +33,8 @@ TEST_CASE("a function's layers are under its call, and its result takes the call
 }
 
 TEST_CASE("parts of a list take the names of their variables") {
-  const Model model = compile("_, b = split(x, 2)\nc = split(x, 4)[2]\nd = split(x, 2)\noutput b, c, d");
+  const Model model =
+      compile("_, b = split(x, 2)\nc = split(x, 4)[2]\nd = split(x, 2)\noutput b, c, d");
   CHECK(output_names(model) == "x b c d d.1");
 }
 

@@ -43,9 +43,10 @@ class RandomNetwork {
   Layer any(const std::vector<Layer>& layers) { return layers[below(layers.size())]; }
 
   std::string odd_name() {
-    static constexpr std::array names{"h",  "h",   "h_1",    "a.b",  "fc",     "max", "output",
-                                      "_",  "0",   "return", "имя",  "{\"\\}", "a\nb\x01",
-                                      "..", ".up", "result", "input", "h_step", "remembered"};
+    static constexpr std::array names{"h",      "h",      "h_1",      "a.b",       "fc",
+                                      "max",    "output", "_",        "0",         "return",
+                                      "имя",    "{\"\\}", "a\nb\x01", "..",        ".up",
+                                      "result", "input",  "h_step",   "remembered"};
     return names.at(below(names.size()));
   }
 
@@ -90,9 +91,9 @@ class RandomNetwork {
 
   Layer step(std::vector<Layer> rows, const Layer& input) {
     ++depth_;
-    const Memory before = below(2) == 0
-                              ? net_.memory({.boot_layer = any(rows), .memory_name = odd_name()})
-                              : net_.memory({.size = 4, .boot_bias = true, .memory_name = unique_name()});
+    const Memory before =
+        below(2) == 0 ? net_.memory({.boot_layer = any(rows), .memory_name = odd_name()})
+                      : net_.memory({.size = 4, .boot_bias = true, .memory_name = unique_name()});
     rows = {any(rows), input, before};
     grow(rows, 4);
     before.set_input(any(rows));
