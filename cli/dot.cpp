@@ -16,10 +16,12 @@ std::string ops_text(const DotCommand& options) {
     throw UsageError("--unfold needs --level layers");
   }
   const Model model = load_model(options.model);
-  const runtime::Ports ports(model);
+
   std::vector<std::string> names;
-  for (const Layer& layer : ports.find_outputs(options.outputs)) {
-    names.push_back(ports.output(layer).name);
+  const runtime::Outputs outputs = runtime::Ports(model).find_outputs(options.outputs);
+  names.reserve(outputs.ports.size());
+  for (const Port& port : outputs.ports) {
+    names.push_back(port.name);
   }
   return dot::to_dot(runtime::plan_of(model, options.outputs, predictor_options(options.model)),
                      names);

@@ -32,14 +32,18 @@ std::string obstacle(const ir::LayerIndex& index, const Layer& layer) {
   return depth > 2 ? "nests more than two levels deep" : "";
 }
 
+// In network order. A name that several layers have means the last of them.
 std::vector<std::string> output_names(const ir::LayerIndex& index) {
   std::vector<std::string> names;
   for (const proto::Layer* layer : index.layers()) {
-    for (std::uint32_t output = 0; std::cmp_less(output, layer->outputs_size()); ++output) {
-      std::string name = ir::output_name(*layer, output);
-      if (index.named(name).id() == layer->id()) {
+    const auto add = [&](std::string name) {
+      if (index.named(name).id() == layer->id() && (names.empty() || names.back() != name)) {
         names.push_back(std::move(name));
       }
+    };
+    add(layer->name());
+    for (std::uint32_t output = 0; std::cmp_less(output, layer->outputs_size()); ++output) {
+      add(ir::output_name(*layer, output));
     }
   }
   return names;

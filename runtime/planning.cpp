@@ -27,12 +27,12 @@ compiler::Options compiler_options(const Model& model, const PredictorOptions& o
 
 ir::Plan plan_of(const Model& model, const std::vector<std::string>& outputs,
                  const PredictorOptions& options) {
-  const std::vector<Layer> layers = Ports(model).find_outputs(outputs);
+  const std::vector<Layer> layers = Ports(model).find_outputs(outputs).layers;
   return compiler::compile(*model.config, layers, compiler_options(model, options));
 }
 
 void check_model(const Model& model, const PredictorOptions& options) {
-  std::vector<Layer> layers = Ports(model).find_outputs({});
+  std::vector<Layer> layers = Ports(model).find_outputs({}).layers;
   if (!model.config->outputs().empty()) {
     for (const proto::Reference& cost : model.config->costs()) {
       layers.push_back(ir::from_proto(cost));

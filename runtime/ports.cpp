@@ -61,7 +61,7 @@ Ports::Ports(const Model& model) : config_(config_of(model)), index_(*config_) {
           read_vocabulary(model, *layer, index_.type(ir::to_proto(first_output)).range);
     }
     if (is_data(*layer)) {
-      inputs_[layer->name()] = output(first_output);
+      inputs_[layer->name()] = port_of(first_output, layer->name());
     }
   }
 }
@@ -78,10 +78,10 @@ const Port& Ports::input(const std::string& name) const {
   ir::fail("the model has no data layer named '{}'{}", name, hint);
 }
 
-Port Ports::output(const Layer& layer) const {
+Port Ports::port_of(const Layer& layer, std::string name) const {
   const Type type = index_.type(ir::to_proto(layer));
   const proto::Layer& stored = index_.layer(layer.id());
-  Port port{.name = ir::output_name(stored, layer.output()), .type = type};
+  Port port{.name = std::move(name), .type = type};
   if (layer.output() == 0 && stored.has_vocabulary()) {
     port.vocabulary = vocabularies_.at(layer.id());
   }
@@ -91,27 +91,29 @@ Port Ports::output(const Layer& layer) const {
   return port;
 }
 
-std::vector<Layer> Ports::find_outputs(const std::vector<std::string>& names) const {
-  std::vector<Layer> layers;
+Outputs Ports::find_outputs(const std::vector<std::string>& names) const {
+  Outputs outputs;
   std::map<std::string, std::pair<std::uint32_t, std::uint32_t>> seen;
-  const auto add = [&](const Layer& layer) {
+  const auto add = [&](const Layer& layer, const std::string& name) {
     const std::pair identity{layer.id(), layer.output()};
-    const auto [found, is_new] = seen.emplace(output(layer).name, identity);
+    const auto [found, is_new] = seen.emplace(name, identity);
     if (is_new) {
-      layers.push_back(layer);
+      outputs.layers.push_back(layer);
+      outputs.ports.push_back(port_of(layer, name));
     } else if (found->second != identity) {
-      ir::fail("two outputs are named '{}'; give one another name", found->first);
+      ir::fail("two outputs are named '{}'; give one another name", name);
     }
   };
   for (const std::string& name : names) {
-    add(index_.named(name));
+    add(index_.named(name), name);
   }
   if (names.empty()) {
     for (const auto& named : config_->outputs().empty() ? config_->costs() : config_->outputs()) {
-      add(ir::from_proto(named));
+      index_.type(named);  // Throws if there is no such output.
+      add(ir::from_proto(named), ir::output_name(index_.layer(named.layer()), named.output()));
     }
   }
-  return layers;
+  return outputs;
 }
 
 }  // namespace netc::runtime

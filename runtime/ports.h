@@ -19,6 +19,12 @@ bool is_search(const proto::Layer& layer);
 /// The second output of a search.
 inline constexpr std::uint32_t scores_output = 1;
 
+/// The outputs of a run, each once, as the compiler and as the caller know them.
+struct Outputs {
+  std::vector<Layer> layers;
+  std::vector<Port> ports;
+};
+
 class Ports {
  public:
   /// Reads the vocabularies, and throws if one does not fit its layer.
@@ -26,12 +32,13 @@ class Ports {
 
   /// The data layer of that name. An unknown name is an error that suggests the nearest.
   const Port& input(const std::string& name) const;
-  Port output(const Layer& layer) const;
 
-  /// The layers of those names, once each. No names mean the model's outputs, or else its costs.
-  std::vector<Layer> find_outputs(const std::vector<std::string>& names) const;
+  /// No names mean the model's outputs, or else its costs.
+  Outputs find_outputs(const std::vector<std::string>& names) const;
 
  private:
+  Port port_of(const Layer& layer, std::string name) const;
+
   std::shared_ptr<const proto::ModelConfig> config_;
   ir::LayerIndex index_;
   std::map<std::uint32_t, std::shared_ptr<const Vocabulary>> vocabularies_;

@@ -108,14 +108,15 @@ class Predictor::State {
   }
 
   Prepared prepare(const std::vector<std::string>& outputs) const {
-    const std::vector<Layer> layers = ports_.find_outputs(outputs);
+    const auto [layers, ports] = ports_.find_outputs(outputs);
     if (layers.empty()) {
       ir::fail("the model names no output, so a run must name the layers that it wants");
     }
     auto signature = std::make_shared<Signature>();
+    signature->outputs = ports;
     std::vector<Layer> computed = layers;
-    for (const Layer& layer : layers) {
-      if (signature->outputs.emplace_back(ports_.output(layer)).is_search()) {
+    for (const auto& [layer, port] : std::views::zip(layers, ports)) {
+      if (port.is_search()) {
         computed.push_back(Layer({}, layer.id(), runtime::scores_output));
       }
     }

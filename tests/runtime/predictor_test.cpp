@@ -1,6 +1,7 @@
 #include <cmath>
 #include <future>
 
+#include "netc/compare.h"
 #include "runtime/recent_cache.h"
 #include "tests/runtime/support.h"
 
@@ -32,6 +33,21 @@ TEST_SUITE("predictor") {
     CHECK(error_of([&] { results["row"]; }) == "the run has no output named 'row'; it has twice");
     CHECK(error_of([&] { results.hypotheses("twice"); }) ==
           "the output 'twice' is not a beam search");
+  }
+
+  TEST_CASE("a layer with two names answers to the one that was asked for") {
+    const Predictor predictor = predictor_of(R"(
+      def doubled(x) {
+        h = x * 2
+        return h
+      }
+      y = doubled(data(type=dense_vector(1), name="x"))
+      output y)");
+    const Results results = predictor.run({{"x", Floats{3}}}, {.outputs = {"y.h", "y", "y.h"}});
+    CHECK(results.outputs().size() == 2);
+    CHECK(floats_of(results["y.h"]) == Floats{6});
+    const Expectation expectation(predictor.bundle().model(), {{"y.h", Floats{7}}});
+    CHECK(expectation.compare(results).at(0).largest_difference == 1);
   }
 
   TEST_CASE("axes stand for samples and sequences where there are no offsets") {
