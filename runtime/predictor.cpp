@@ -99,10 +99,10 @@ class Predictor::State {
  private:
   Inputs conformed(const Inputs& inputs) const {
     Inputs checked;
-    for (const auto& [name, tensor] : inputs) {
-      const Port& port = ports_.input(name);
-      checked.emplace(name, runtime::at_place("input '" + name + "'",
-                                              [&] { return runtime::conform(tensor, port.type); }));
+    for (const auto& input : inputs) {
+      const Port& port = ports_.input(input.first);
+      checked[port.name] = runtime::at_place(
+          "input '" + port.name + "'", [&] { return runtime::conform(input.second, port.type); });
     }
     return checked;
   }

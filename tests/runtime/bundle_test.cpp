@@ -44,7 +44,8 @@ TEST_SUITE("bundles") {
                                        {"foreign", "foreign/model.pb"},
                                        {"annotated", "annotated/assets/notes"}}) {
       scratch.write(file, "precious");
-      CHECK_HAS(error_of([&] { g2p().save(scratch / target); }), "will not replace");
+      const fs::path path = scratch / target;
+      CHECK_HAS(error_of([&] { g2p().save(path); }), "will not replace");
       CHECK(contents_of(scratch / file) == "precious");
     }
     CHECK(scratch.names() == Names{"annotated", "file", "folder", "foreign"});

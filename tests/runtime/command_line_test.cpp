@@ -107,8 +107,9 @@ TEST_SUITE("command line") {
         {"run g2p pub > /dev/full", 1, "cannot write"},
         {"bench sums.net --input /dev/null", 1, "holds no samples"}};
     for (const auto& [arguments, status, message] : cases) {
-      CAPTURE(arguments);
-      const Outcome outcome = shell("netc " + arguments);
+      const std::string command = "netc " + arguments;
+      CAPTURE(command);
+      const Outcome outcome = shell(command);
       CHECK(outcome.status == status);
       CHECK(outcome.out.empty());
       CHECK_HAS(outcome.err, message);

@@ -84,8 +84,8 @@ TEST_SUITE("predictor") {
          "input 'words': sample 2, position 1: the id 5 is outside the range 0 to 4"},
         {{{"text", Tensor(Ids{0, 0, -1}, {3}, {{0, 1, 3}, {0, 2, 2, 3}})}},
          "input 'text': sample 1, sequence 1, position 0: the id -1 is outside the range 0 to 4"}};
-    for (const auto& [inputs, message] : cases) {
-      CHECK(error_of([&] { typed().run(inputs); }) == message);
+    for (const auto& wrong : cases) {
+      CHECK(error_of([&] { typed().run(wrong.first); }) == wrong.second);
       CHECK(floats_of(typed().run({{"row", row}})["twice"]) == Floats{2, 4});
     }
   }
@@ -145,8 +145,9 @@ TEST_SUITE("predictor") {
       for (int call = 0; call < 100; ++call) {
         const int layer = call * stride % layers;
         const std::string name = "x" + std::to_string(layer);
-        const Results results = predictor.run({{"x0", Floats{float(call)}}}, {.outputs = {name}});
-        right += floats_of(results[name]) == Floats{float(call + layer)} ? 1 : 0;
+        const Results results =
+            predictor.run({{"x0", Floats{static_cast<float>(call)}}}, {.outputs = {name}});
+        right += floats_of(results[name]) == Floats{static_cast<float>(call + layer)} ? 1 : 0;
       }
       return right;
     };

@@ -1,6 +1,5 @@
 #include "netc/samples.h"
 
-#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -87,7 +86,12 @@ TEST_SUITE("samples") {
   }
 
   TEST_CASE("an error names the file, the line and the field") {
-    const std::vector<std::array<std::string, 3>> cases{
+    struct Case {
+      std::string layer;
+      std::string line;
+      std::string message;
+    };
+    const std::vector<Case> cases{
         {"label", R"({"lable": 1})", "the sample has no field 'label'; it has 'lable'"},
         {"label", R"({"label": 1, "label": 2})", "the sample has the field 'label' twice"},
         {"label", R"({"label": NaN})", "the line is not valid JSON, which has no NaN or Infinity"},
@@ -157,7 +161,7 @@ TEST_SUITE("samples") {
       runtime::append_json(value, text);
       return text;
     };
-    std::mt19937 random(1);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     for (int round = 0; round < 2000; ++round) {
       const auto value = std::bit_cast<float>(static_cast<std::uint32_t>(random()));
       if (std::isfinite(value)) {

@@ -81,13 +81,14 @@ TEST_SUITE("tensor files") {
          "more than the limit"}};
     const Scratch scratch;
     for (const auto& [bytes, message] : cases) {
-      CHECK_HAS(error_of([&] { load_tensors(scratch.write("w.safetensors", bytes)); }), message);
+      const fs::path file = scratch.write("w.safetensors", bytes);
+      CHECK_HAS(error_of([&] { load_tensors(file); }), message);
     }
   }
 
   TEST_CASE("a file that is cut short is an error, and a damaged one is never worse than that") {
     const Scratch scratch;
-    std::mt19937 random(7);
+    std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
     for (const std::string name : {"torch.safetensors", "numpy.npz", "f32.npy"}) {
       const std::string whole = contents_of(source_path("tests/data/formats/" + name));
       const auto read = [&](const std::string& bytes) {

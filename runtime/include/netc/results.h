@@ -48,7 +48,7 @@ class Results {
 
   /// Of shape [rows, row shape...]. A search gives its ids, nested by sample and by hypothesis.
   const Tensor& operator[](std::string_view name) const&;
-  Tensor operator[](std::string_view name) && { return (*this)[name]; }
+  Tensor operator[](std::string_view name) const&& { return (*this)[name]; }
   /// A search's scores, as a sequence for each sample.
   Tensor scores(std::string_view name) const;
   /// For each sample, a search's hypotheses, best first.
