@@ -17,12 +17,8 @@ DataType data_type(std::string name, std::int64_t dim) {
 }
 
 template <class T>
-NamedArgument argument(std::string name, const T& value) {
-  return {.name = std::move(name), .value = ir::Codec<T>::write(value)};
-}
-
-Returned returned(dsl::Results results) {
-  return {results.layers.front(), std::move(results.layers)};
+NamedArgument argument(const char* name, const T& value) {
+  return {.name = name, .value = ir::Codec<T>::write(value)};
 }
 
 std::shared_ptr<dsl::Builder> builder_of(const Layer& layer, std::source_location where) {
@@ -84,7 +80,7 @@ Layer Network::data(const std::string& name, const DataType& type, const DataOpt
   return builder_->add(std::move(data), where).front();
 }
 
-Returned Network::recurrent_group(const RecurrentGroup& options, Caller where) {
+Layer Network::recurrent_group(const RecurrentGroup& options, Caller where) {
   return loop({.type = "recurrent_group",
                .arguments = {argument("reverse", options.reverse), argument("share", options.share),
                              argument("name", options.name)}},
@@ -100,10 +96,10 @@ Layer Network::beam_search(const BeamSearch& options, Caller where) {
                             argument("vocabulary", options.vocabulary),
                             argument("separator", options.separator),
                             argument("share", options.share), argument("name", options.name)}};
-  return loop(std::move(search), options.step, options.input, where).all.front();
+  return loop(std::move(search), options.step, options.input, where);
 }
 
-Returned Network::loop(Call call, const Step& step, const StepInputs& inputs, Caller where) {
+Layer Network::loop(Call call, const Step& step, const StepInputs& inputs, Caller where) {
   call.arguments.emplace_back("input", inputs | std::views::transform(&StepInput::argument) |
                                            std::ranges::to<ArgumentList>());
   const auto run = [&](const std::vector<Layer>& layers) {
@@ -115,7 +111,8 @@ Returned Network::loop(Call call, const Step& step, const StepInputs& inputs, Ca
     return dsl::Results{.layers = {results.begin(), results.end()}, .is_list = results.size() != 1};
   };
   dsl::Heading heading = dsl::take_heading(call, where);
-  return returned(builder_->add(std::move(heading), call, step.run_ ? run : dsl::StepFunction()));
+  return builder_->add(std::move(heading), call, step.run_ ? run : dsl::StepFunction())
+      .layers.front();
 }
 
 Memory Network::memory(const MemoryOptions& options, Caller where) {
@@ -127,10 +124,10 @@ Layer Network::position(std::optional<std::int64_t> size, Caller where) {
       .front();
 }
 
-Returned Network::call(const std::string& function, std::vector<NamedArgument> arguments,
-                       Caller where) {
-  return returned(
-      library_->call_library({.type = function, .arguments = std::move(arguments)}, where));
+Layer Network::call(const std::string& function, std::vector<NamedArgument> arguments,
+                    Caller where) {
+  const Call request{.type = function, .arguments = std::move(arguments)};
+  return library_->call_library(request, where).layers.front();
 }
 
 void Network::output(const Layers& layers, Caller where) {
@@ -172,6 +169,10 @@ Scope::Scope(Network& network, std::string name, std::source_location where)
 
 Scope::~Scope() {
   builder_->close_scope();
+}
+
+std::vector<Layer> all_results(const Layer& first, std::source_location where) {
+  return builder_of(first, where)->all_results(first);
 }
 
 Layer named(const std::string& name, const Layer& layer, std::source_location where) {

@@ -58,7 +58,9 @@ SourceText::SourceText(std::string name, std::string_view text,
   if (valid < text_.size()) {
     Location place = locate(&text_[valid]);
     place.source_line.clear();
-    throw Error("this is not UTF-8 text; save the file as UTF-8", {place});
+    const std::string cause =
+        text_[valid] == '\0' ? "this is a NUL byte" : "this is not UTF-8 text";
+    throw Error(cause + "; save the file as UTF-8", {place});
   }
 }
 

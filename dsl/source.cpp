@@ -17,7 +17,7 @@ using dsl::Syntax;
 
 // The first line of the comment right above a statement.
 std::string comment_above(const SourceText& source, const Node& statement) {
-  std::string_view before(source.text().data(), statement.text.data());
+  std::string_view before(std::to_address(source.text().begin()), statement.start());
   std::string_view first;
   while (before.ends_with('\n')) {
     before.remove_suffix(1);

@@ -71,6 +71,10 @@ class Builder final : public LayerSink, public std::enable_shared_from_this<Buil
 
   /// Layers made from now on have this id or a higher one.
   std::uint32_t next_id() const { return draft_.next_id(); }
+  /// Of the call that gave `layer`.
+  std::vector<Layer> all_results(const Layer& layer) {
+    return draft_.output(layer).origin->results;
+  }
   /// "'hidden' is float[200]"
   std::string describe(const Layer& layer) const;
   std::vector<Location> trail(const Place& place) const { return dsl::trail(place, current()); }

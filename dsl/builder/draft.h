@@ -43,6 +43,7 @@ struct Invocation {
   /// Still labelled by its type: a named call that reads it will adopt it.
   bool unnamed = false;
   std::vector<Layer> inputs{};
+  std::vector<Layer> results{};
   std::variant<std::monostate, const Invocation*, ParameterMap> share{};
   /// It made the layers whose ids are in [first_layer, end_layer).
   std::uint32_t first_layer = 0;

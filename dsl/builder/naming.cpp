@@ -72,6 +72,7 @@ void Builder::check_shared_something(const Invocation& call) const {
 void Builder::end_call(Invocation& call, const Results& results) {
   open_calls_.pop_back();
   call.end_layer = next_id();
+  call.results = results.layers;
   for (const Layer& result : results.layers) {
     if (result.id() >= call.first_layer) {
       DraftOutput& output = draft_.output(result);

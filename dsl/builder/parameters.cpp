@@ -31,6 +31,7 @@ class Binder {
   std::vector<std::vector<std::string>> bind() && {
     for (const DraftLayer& layer : draft_->layers) {
       std::vector<std::string> names;
+      names.reserve(layer.parameters.size());
       for (const ir::ParameterRequest& request : layer.parameters) {
         names.push_back(layer.discarded ? "" : bind(layer, request));
       }

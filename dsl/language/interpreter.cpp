@@ -81,7 +81,7 @@ Value member(const Value& owner, const std::string& name) {
 }
 
 Place Interpreter::place_of(const Node& node) const {
-  return TextPlace{.source = environment_->source, .at = node.text.data()};
+  return TextPlace{.source = environment_->source, .at = node.start()};
 }
 
 void Interpreter::charge(size_t steps) {

@@ -30,8 +30,7 @@ Model Interpreter::run(const std::filesystem::path& file, std::string_view text,
   Place place = place_of(main.tree);
   if (const ModelType* type = choose_model(main, options.arch)) {
     run_model(*type, options.settings);
-    place =
-        TextPlace{.source = type->model.closure->source, .at = type->model.definition->text.data()};
+    place = TextPlace{.source = type->model.closure->source, .at = type->model.definition->start()};
   } else if (!options.settings.empty()) {
     ir::fail("cannot set '{}': {} has no model, so it has no settings",
              options.settings.begin()->first, main.source.name());

@@ -11,6 +11,9 @@
 #include "dsl/bounds.h"
 #include "dsl/language/syntax.h"
 
+// In a grammar, `a > b` means that b must follow a.
+// NOLINTBEGIN(bugprone-chained-comparison)
+
 namespace netc::dsl {
 namespace {
 
@@ -61,7 +64,7 @@ template <class Policy>
 struct Directive {
   template <class Subject>
   constexpr auto operator[](const Subject& subject) const {
-    using Parser = typename x3::extension::as_parser<Subject>::value_type;
+    using Parser = x3::extension::as_parser<Subject>::value_type;
     return Around<Parser, Policy>(x3::as_parser(subject), policy);
   }
 
@@ -343,6 +346,9 @@ std::string describe_token(Iterator first, Iterator last) {
   if (*first == '\n') {
     return "the end of the line";
   }
+  if (static_cast<unsigned char>(*first) < ' ') {
+    return std::format("the control character \\x{:02x}", int{*first});
+  }
   Iterator end = first;
   if (!x3::parse(end, last, +(letter | digit))) {
     end = std::find_if(std::next(first), last, starts_character);
@@ -395,3 +401,5 @@ bool is_name(std::string_view text) {
 }
 
 }  // namespace netc::dsl
+
+// NOLINTEND(bugprone-chained-comparison)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -62,6 +63,7 @@ struct Node {
 
   const Node& operator[](size_t index) const { return children.at(index); }
   size_t size() const { return children.size(); }
+  const char* start() const { return std::to_address(text.begin()); }
 };
 
 /// The file as a block. Throws at the first mistake.

@@ -48,7 +48,8 @@ TEST_CASE_FIXTURE(Start, "a step takes a vector, returns several layers, and set
     before.set_input(total);
     return std::vector{total, net.position()};
   };
-  const auto [a, b] = unpack({"a", "b"}, net.recurrent_group({.step = step, .input = {s, w}}).all);
+  const Layer group = net.recurrent_group({.step = step, .input = {s, w}});
+  const auto [a, b] = unpack({"a", "b"}, all_results(group));
   net.output({a, b});
   net.checkpoint_rename("old.*", "*");
   CHECK(dump(net) == dump(compile(R"(

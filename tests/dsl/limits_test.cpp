@@ -48,7 +48,7 @@ TEST_CASE("what would exhaust the stack, the memory or the time is refused") {
        "limit of 250000 layers"},
   };
   for (const auto& [text, expected] : cases) {
-    const std::string message = error_of([&] { compile(text); });
+    const std::string message = error_of([&statements = text] { compile(statements); });
     INFO(message);
     CHECK(message.contains(expected));
   }

@@ -83,7 +83,7 @@ class RandomNetwork {
         return add(rows);
       }
       case 7:
-        return last_seq({any(group(rows).all)});
+        return last_seq({any(all_results(group(rows)))});
       default:
         return depth_ > 0 ? tanh(x) : search(rows);
     }
@@ -101,7 +101,7 @@ class RandomNetwork {
     return any(rows);
   }
 
-  Returned group(const std::vector<Layer>& rows) {
+  Layer group(const std::vector<Layer>& rows) {
     const auto cell = [&](const Layer& x) {
       const Layer result = step(rows, x);
       return below(2) == 0 ? std::vector{result} : std::vector{result, x};

@@ -54,7 +54,7 @@ TEST_CASE("seq2seq is the same in C++ and in text") {
   Network net;
   auto source = net.data("source", integer_value_sequence(30));
   auto letters = embedding({.input = source, .size = 256, .name = "letters"});
-  Layer encoded =
+  auto encoded =
       net.call("bidirectional_gru",
                {{"input", letters}, {"size", hidden}, {"return_seq", true}, {"name", "encoded"}});
   auto keys =

@@ -153,12 +153,8 @@ struct Memory : Layer {
                  std::source_location where = std::source_location::current()) const;
 };
 
-/// The layers that a call returns. It serves as the first of them.
-struct Returned : Layer {
-  std::vector<Layer> all;
-};
-
-/// Layers stay valid while their network lives. One thread at a time may build a network.
+/// Copies refer to one network, whose layers stay valid while any copy lives. One thread at a time
+/// may build it.
 class Network {
  public:
   using Caller = std::source_location;
@@ -167,7 +163,7 @@ class Network {
 
   Layer data(const std::string& name, const DataType& type, const DataOptions& options = {},
              Caller where = Caller::current());
-  Returned recurrent_group(const RecurrentGroup& options, Caller where = Caller::current());
+  Layer recurrent_group(const RecurrentGroup& options, Caller where = Caller::current());
   Layer beam_search(const BeamSearch& options, Caller where = Caller::current());
 
   /// These two are for the inside of a step.
@@ -175,8 +171,8 @@ class Network {
   Layer position(std::optional<std::int64_t> size = {}, Caller where = Caller::current());
 
   /// Calls a `std.*` network: `net.call("simple_gru", {{"input", x}, {"size", 64}})`.
-  Returned call(const std::string& function, std::vector<NamedArgument> arguments,
-                Caller where = Caller::current());
+  Layer call(const std::string& function, std::vector<NamedArgument> arguments,
+             Caller where = Caller::current());
 
   void output(const Layers& layers, Caller where = Caller::current());
   void minimize(const Layers& costs, Caller where = Caller::current());
@@ -194,9 +190,8 @@ class Network {
  private:
   friend class Scope;
 
-  Returned loop(Call call, const Step& step, const StepInputs& inputs, Caller where);
+  Layer loop(Call call, const Step& step, const StepInputs& inputs, Caller where);
 
-  // Copies of a Network refer to the same network.
   std::shared_ptr<dsl::Builder> builder_;
   std::shared_ptr<dsl::Interpreter> library_;
 };
@@ -213,6 +208,10 @@ class Scope {
  private:
   std::shared_ptr<dsl::Builder> builder_;
 };
+
+/// A group or a library network gives its first result. These are all the results of that call.
+std::vector<Layer> all_results(const Layer& first,
+                               std::source_location where = std::source_location::current());
 
 /// Names the result of an expression, as `name = expression` does in a .net file.
 Layer named(const std::string& name, const Layer& layer,
