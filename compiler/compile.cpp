@@ -49,15 +49,6 @@ std::vector<Pass> optimizations(const Evaluator& evaluate) {
   };
 }
 
-void check_skipped(const Options& options) {
-  const std::vector<std::string> names = pass_names();
-  for (const std::string& name : options.skipped) {
-    if (!std::ranges::contains(names, name)) {
-      ir::fail("there is no pass '{}'; the passes are {}", name, ir::join(names));
-    }
-  }
-}
-
 Graph run(const Pass& pass, Graph graph, const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   graph = pass.run(std::move(graph));
@@ -70,9 +61,18 @@ Graph run(const Pass& pass, Graph graph, const Options& options) {
 
 }  // namespace
 
+void check(const Options& options) {
+  const std::vector<std::string> names = pass_names();
+  for (const std::string& name : options.skipped) {
+    if (!std::ranges::contains(names, name)) {
+      ir::fail("there is no pass named '{}'; the passes are {}", name, ir::join(names));
+    }
+  }
+}
+
 ir::Plan compile(const proto::ModelConfig& config, std::span<const Layer> outputs,
                  const Options& options) {
-  check_skipped(options);
+  check(options);
   const auto wanted = [&](std::string_view name) {
     return options.optimize && !options.skipped.contains(name);
   };

@@ -32,6 +32,9 @@ struct Options {
       observe{};
 };
 
+/// Throws if the options name a pass that does not exist.
+void check(const Options& options);
+
 /// The plan's results are `outputs`, in order. A layer inside a recurrent group gives its value at
 /// every step, so it gains a level for each group around it. Only the inputs and parameters that
 /// the outputs need appear in the plan.

@@ -9,7 +9,8 @@
 namespace netc {
 
 void check(const Model& model) {
-  runtime::check_model(model, {});
+  // Lowering finds every fault; the optimiser would only take time.
+  runtime::check_model(model, {.optimize = false});
 }
 
 Bundle compile(const Model& model, const CompileOptions& options) {

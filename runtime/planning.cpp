@@ -1,21 +1,13 @@
 #include "runtime/planning.h"
 
-#include <algorithm>
-
-#include "ir/messages.h"
 #include "runtime/ports.h"
 
 namespace netc::runtime {
 
 compiler::Options compiler_options(const Model& model, const PredictorOptions& options) {
   compiler::Options converted{.optimize = options.optimize && !model.config->unoptimized()};
-  const std::vector<std::string> passes = compiler::pass_names();
-  for (const std::string& name : options.skipped_passes) {
-    if (!std::ranges::contains(passes, name)) {
-      ir::fail("there is no pass named '{}'; the passes are {}", name, ir::join(passes));
-    }
-    converted.skipped.insert(name);
-  }
+  converted.skipped.insert(options.skipped_passes.begin(), options.skipped_passes.end());
+  compiler::check(converted);
   if (options.on_pass) {
     converted.observe = [on_pass = options.on_pass](std::string_view pass, const ir::Graph&,
                                                     std::chrono::duration<double> time) {

@@ -58,8 +58,7 @@ std::vector<Tensor> compute(const ir::Graph& graph, const Values& values,
   if (!evaluate || values.empty()) {
     return std::vector<Tensor>(values.size());
   }
-  ir::Graph weights_only = Rewriter(graph).run(values);
-  return evaluate(make_plan(remove_dead_code(weights_only)));
+  return evaluate(make_plan(remove_dead_code(Rewriter(graph).run(values))));
 }
 
 }  // namespace

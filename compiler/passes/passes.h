@@ -8,7 +8,7 @@
 namespace netc::compiler {
 
 /// Removes nodes, and states and outputs of loops, that no result depends on.
-ir::Graph remove_dead_code(const ir::Graph& graph);
+ir::Graph remove_dead_code(ir::Graph graph);
 
 /// Turns the logarithm of a softmax into one op, wherever the softmax is.
 ir::Graph stabilize_logarithms(const ir::Graph& graph);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include "compiler/passes/passes.h"
@@ -60,7 +61,8 @@ std::vector<bool> find_live(const ir::Graph& graph) {
 
 class LiveCopier final : public Rewriter {
  public:
-  explicit LiveCopier(const ir::Graph& graph) : Rewriter(graph), live_(find_live(graph)) {}
+  LiveCopier(const ir::Graph& graph, std::vector<bool> live)
+      : Rewriter(graph), live_(std::move(live)) {}
 
  protected:
   void copy_node(const Node& node) override {
@@ -125,8 +127,13 @@ class LiveCopier final : public Rewriter {
 
 }  // namespace
 
-ir::Graph remove_dead_code(const ir::Graph& graph) {
-  return LiveCopier(graph).run();
+ir::Graph remove_dead_code(ir::Graph graph) {
+  std::vector<bool> live = find_live(graph);
+  bool needs_copy = false;
+  ir::for_each_node(*graph.root, [&](const Node& node) {
+    needs_copy = needs_copy || node.body || !live[node.result()->id];
+  });
+  return needs_copy ? LiveCopier(graph, std::move(live)).run() : std::move(graph);
 }
 
 }  // namespace netc::compiler

@@ -130,7 +130,7 @@ output y
   TEST_CASE("an unknown pass is an error") {
     CHECK_THROWS_WITH_AS(
         plan_of(example("mnist/mnist.net"), "prediction", {.skipped = {"hoisting"}}),
-        doctest::Contains("there is no pass 'hoisting'"), Error);
+        doctest::Contains("there is no pass named 'hoisting'"), Error);
   }
 }
 
