@@ -24,8 +24,8 @@ void print_json(const Timing& timing, std::int64_t samples, const Profile& profi
   if (!profile.empty()) {
     std::print(std::cout, R"(, "profile_ms": {{{}}})",
                ir::join(profile | std::views::transform([](const auto& entry) {
-                          return std::format("{}: {:.6f}", runtime::json_string(entry.second),
-                                             entry.first);
+                          return ir::format("{}: {:.6f}", runtime::json_string(entry.second),
+                                            entry.first);
                         })));
   }
   std::cout << "}\n";
@@ -37,8 +37,8 @@ void print_text(const Timing& timing, std::int64_t samples, const Profile& profi
   const double total = std::ranges::fold_left(profile | std::views::keys, 0.0, std::plus{});
   Table table;
   for (const auto& [time, layer] : profile) {
-    table.push_back({std::format("{:10.4f} ms", time),
-                     std::format("{:5.1f}%", total > 0 ? 100 * time / total : 0), layer});
+    table.push_back({ir::format("{:10.4f} ms", time),
+                     ir::format("{:5.1f}%", total > 0 ? 100 * time / total : 0), layer});
   }
   print_table(table);
 }

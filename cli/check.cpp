@@ -17,8 +17,8 @@ using Shapes = std::map<std::string, Shape>;
 std::string parameters_of(const proto::Layer& layer, const Shapes& shapes) {
   return ir::join(layer.parameters() | std::views::transform([&](const proto::ParameterUse& use) {
                     const bool is_own = use.name() == layer.name() + '.' + use.role();
-                    return std::format("{} {}", is_own ? use.role() : use.name(),
-                                       to_string(shapes.at(use.name())));
+                    return ir::format("{} {}", is_own ? use.role() : use.name(),
+                                      to_string(shapes.at(use.name())));
                   }));
 }
 

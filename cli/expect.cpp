@@ -30,7 +30,7 @@ void expect_command(const RunCommand& options) {
       expectation.compare(run_layers(predictor, options, expectation.layers()), options.tolerance);
   Table table{{"layer", "largest difference"}};
   for (const auto& [layer, difference, fault] : comparisons) {
-    table.push_back({layer, std::format("{:.2e}", difference), fault.empty() ? "ok" : "differs"});
+    table.push_back({layer, ir::format("{:.2e}", difference), fault.empty() ? "ok" : "differs"});
   }
   print_table(table);
   for (const auto& [layer, difference, fault] : comparisons) {

@@ -19,7 +19,7 @@ std::map<std::string, std::string> settings_of(const ModelOptions& options) {
   for (const std::string& setting : options.settings) {
     const size_t equals = setting.find('=');
     if (equals == 0 || equals == std::string::npos) {
-      throw UsageError(std::format("--set takes key=value, but got '{}'", setting));
+      throw UsageError(ir::format("--set takes key=value, but got '{}'", setting));
     }
     settings[setting.substr(0, equals)] = setting.substr(equals + 1);
   }
@@ -116,8 +116,8 @@ std::unique_ptr<SampleReader> open_samples(const std::string& input, std::vector
 Inputs read_batch(const std::string& input, std::vector<Port> ports) {
   if (input.empty()) {
     if (!ports.empty()) {
-      throw UsageError(std::format("the outputs need samples for '{}': give --input FILE",
-                                   ir::join(ports | std::views::transform(&Port::name), "', '")));
+      throw UsageError(ir::format("the outputs need samples for '{}': give --input FILE",
+                                  ir::join(ports | std::views::transform(&Port::name), "', '")));
     }
     return {};
   }

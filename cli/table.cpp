@@ -1,9 +1,10 @@
 #include "cli/table.h"
 
 #include <algorithm>
-#include <format>
 #include <iostream>
 #include <ranges>
+
+#include "ir/messages.h"
 
 namespace netc::cli {
 namespace {
@@ -29,7 +30,7 @@ void print_table(const Table& rows) {
   for (const std::vector<std::string>& row : rows) {
     std::string line;
     for (const auto& [width, cell] : std::views::zip(widths, row)) {
-      line += std::format("{:{}}  ", cell, width);
+      line += ir::format("{:{}}  ", cell, width);
     }
     line.resize(line.find_last_not_of(' ') + 1);
     std::cout << line << '\n';

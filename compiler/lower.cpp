@@ -1,7 +1,6 @@
 #include "compiler/lower.h"
 
 #include <algorithm>
-#include <format>
 #include <optional>
 #include <ranges>
 #include <string_view>
@@ -66,7 +65,7 @@ ir::Search search_of(const Call& call, std::int64_t vocabulary) {
 class LayerError : public Error {
  public:
   LayerError(const proto::Layer& layer, const Error& cause)
-      : Error(std::format("layer '{}': {}", layer.name(), cause.message()), ir::trail_of(layer)) {}
+      : Error(ir::format("layer '{}': {}", layer.name(), cause.message()), ir::trail_of(layer)) {}
 };
 
 class Lowering final : public ir::StoredLayerContext {

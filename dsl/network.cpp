@@ -184,7 +184,7 @@ Layer named(const std::string& name, const Layer& layer, std::source_location wh
 std::vector<Layer> named(const std::vector<std::string>& names, const std::vector<Layer>& layers,
                          std::source_location where) {
   if (names.size() != layers.size()) {
-    throw Error(std::format("there are {} names for {} layers", names.size(), layers.size()),
+    throw Error(ir::format("there are {} names for {} layers", names.size(), layers.size()),
                 {dsl::locate(where)});
   }
   for (const auto& [name, layer] : std::views::zip(names, layers)) {

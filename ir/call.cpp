@@ -1,7 +1,6 @@
 #include "netc/call.h"
 
 #include <algorithm>
-#include <format>
 #include <utility>
 
 #include "ir/arguments.h"
@@ -49,7 +48,7 @@ std::vector<Layer> add_layer(Call call, std::source_location where) {
                          .line = static_cast<int>(where.line()),
                          .column = static_cast<int>(where.column()),
                          .source_line = ""};
-    throw Error(std::format("{} needs a layer as its input, but got none", call.type), {place});
+    throw Error(ir::format("{} needs a layer as its input, but got none", call.type), {place});
   }
   return inputs.front().network()->add(std::move(call), where);
 }

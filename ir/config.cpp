@@ -1,6 +1,5 @@
 #include "ir/config.h"
 
-#include <format>
 #include <ranges>
 #include <variant>
 
@@ -136,9 +135,9 @@ std::string output_name(const proto::Layer& layer, std::uint32_t output) {
     return stored.name();
   }
   if (!stored.role().empty()) {
-    return std::format("{}.{}", layer.name(), stored.role());
+    return ir::format("{}.{}", layer.name(), stored.role());
   }
-  return output == 0 ? layer.name() : std::format("{}.{}", layer.name(), output);
+  return output == 0 ? layer.name() : ir::format("{}.{}", layer.name(), output);
 }
 
 LayerIndex::LayerIndex(const proto::ModelConfig& config) {

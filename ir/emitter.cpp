@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <ranges>
 
 #include "ir/arguments.h"
@@ -58,7 +57,7 @@ std::vector<LayerOutput> Emitter::emit(const Call& call, Builder& ops, LayerCont
 }
 
 std::string Emitter::describe(const Layer& layer) const {
-  return std::format("'{}' is {}", context_->name_of(layer), to_string(value(layer)->type));
+  return ir::format("'{}' is {}", context_->name_of(layer), to_string(value(layer)->type));
 }
 
 Value* Emitter::floats(const Layer& layer, std::string_view argument) const {

@@ -1,8 +1,9 @@
 #include "netc/error.h"
 
-#include <format>
 #include <ranges>
 #include <utility>
+
+#include "ir/messages.h"
 
 namespace netc {
 namespace {
@@ -22,10 +23,9 @@ std::string caret_line(const Location& place) {
 }
 
 std::string describe(const Location& place, const std::string& remark) {
-  std::string text = std::format("{}:{}:{}: {}", place.file, place.line, place.column, remark);
+  std::string text = ir::format("{}:{}:{}: {}", place.file, place.line, place.column, remark);
   if (!place.source_line.empty()) {
-    text +=
-        std::format("\n{:5} | {}\n      | {}", place.line, place.source_line, caret_line(place));
+    text += ir::format("\n{:5} | {}\n      | {}", place.line, place.source_line, caret_line(place));
   }
   return text;
 }

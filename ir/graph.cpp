@@ -1,10 +1,10 @@
 #include "ir/graph.h"
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 #include <span>
 
+#include "ir/messages.h"
 #include "ir/print.h"
 #include "ir/scan.h"
 #include "netc/error.h"
@@ -59,7 +59,7 @@ class Verifier {
 
   static void require(bool condition, const Node& node, std::string_view fault) {
     if (!condition) {
-      throw InternalError(std::format("{} of '{}' {}", to_string(node.op), node.layer, fault));
+      throw InternalError(ir::format("{} of '{}' {}", to_string(node.op), node.layer, fault));
     }
   }
 

@@ -30,6 +30,10 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+std::string vformat(std::string_view pattern, std::format_args arguments) {
+  return std::vformat(pattern, arguments);
+}
+
 std::string suggestion(std::string_view unknown, std::span<const std::string> candidates) {
   constexpr size_t longest_compared = 256;  // The distance takes quadratic time.
   if (unknown.size() > longest_compared) {
@@ -46,7 +50,7 @@ std::string suggestion(std::string_view unknown, std::span<const std::string> ca
       best = &candidate;
     }
   }
-  return best == nullptr ? "" : std::format("; did you mean '{}'?", *best);
+  return best == nullptr ? "" : ir::format("; did you mean '{}'?", *best);
 }
 
 }  // namespace netc::ir

@@ -11,9 +11,17 @@
 
 namespace netc::ir {
 
+std::string vformat(std::string_view pattern, std::format_args arguments);
+
+/// `std::format`, with its engine compiled once: inline, that adds seconds to each file's build.
 template <class... Args>
-[[noreturn]] void fail(std::format_string<Args...> format, Args&&... args) {
-  throw Error(std::format(format, std::forward<Args>(args)...));
+std::string format(std::format_string<Args...> pattern, Args&&... args) {
+  return ir::vformat(pattern.get(), std::make_format_args(args...));
+}
+
+template <class... Args>
+[[noreturn]] void fail(std::format_string<Args...> pattern, Args&&... args) {
+  throw Error(ir::format(pattern, std::forward<Args>(args)...));
 }
 
 /// A mistake in one argument of a call, so that a front end can point at that argument.
@@ -29,9 +37,9 @@ class ArgumentError : public Error {
 };
 
 template <class... Args>
-[[noreturn]] void fail_at(std::string_view argument, std::format_string<Args...> format,
+[[noreturn]] void fail_at(std::string_view argument, std::format_string<Args...> pattern,
                           Args&&... args) {
-  throw ArgumentError(argument, std::format(format, std::forward<Args>(args)...));
+  throw ArgumentError(argument, ir::format(pattern, std::forward<Args>(args)...));
 }
 
 /// "; did you mean 'size'?" for the candidate nearest to `unknown`, or "" if none is near.
@@ -43,7 +51,7 @@ std::string join(Range&& items, std::string_view separator = ", ") {
   std::string text;
   std::string_view before;
   for (const auto& item : std::forward<Range>(items)) {
-    text += std::format("{}{}", before, item);
+    text += ir::format("{}{}", before, item);
     before = separator;
   }
   return text;

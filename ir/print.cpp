@@ -2,7 +2,6 @@
 
 #include <boost/pfr.hpp>
 
-#include <format>
 #include <optional>
 #include <ranges>
 #include <type_traits>
@@ -38,7 +37,7 @@ std::string attribute_text(const T& value) {
   } else if constexpr (requires { netc::to_string(value); }) {
     return netc::to_string(value);
   } else {
-    return std::format("{}", value);
+    return ir::format("{}", value);
   }
 }
 
@@ -48,30 +47,30 @@ std::string attributes_text(const Attributes& attributes) {
   if constexpr (!std::is_empty_v<Attributes>) {
     boost::pfr::for_each_field_with_name(attributes, [&](std::string_view name, const auto& value) {
       if (const std::string text = attribute_text(value); !text.empty()) {
-        parts.push_back(std::format("{}={}", name, text));
+        parts.push_back(ir::format("{}={}", name, text));
       }
     });
   }
-  return parts.empty() ? "" : std::format("({})", join(parts));
+  return parts.empty() ? "" : ir::format("({})", join(parts));
 }
 
 template <class Range>
 std::string names(const Range& values) {
   return join(values | std::views::transform(
-                           [](const auto& value) { return std::format("%{}", value->id); }));
+                           [](const auto& value) { return ir::format("%{}", value->id); }));
 }
 
 template <class Range>
 std::string declarations(const Range& values) {
   return join(values | std::views::transform([](const auto& value) {
-                return std::format("%{}: {}", value->id, netc::to_string(value->type));
+                return ir::format("%{}: {}", value->id, netc::to_string(value->type));
               }));
 }
 
 class Printer {
  public:
   std::string text(const Graph& graph) && {
-    line(std::format("graph({}) {{", declarations(graph.root->arguments)));
+    line(ir::format("graph({}) {{", declarations(graph.root->arguments)));
     print(*graph.root);
     return std::move(text_);
   }
@@ -99,14 +98,14 @@ class Printer {
   }
 
   void print(const Node& node) {
-    std::string text = std::format("{} = {}", declarations(node.results), to_string(node.op));
+    std::string text = ir::format("{} = {}", declarations(node.results), to_string(node.op));
     if (!node.operands.empty()) {
       text += ' ' + names(node.operands);
     }
     if (node.body) {
-      text += std::format(" with ({}) {{", declarations(node.body->arguments));
+      text += ir::format(" with ({}) {{", declarations(node.body->arguments));
     }
-    line(is_source(node.op) ? text : std::format("{}  # {}", text, node.layer));
+    line(is_source(node.op) ? text : ir::format("{}  # {}", text, node.layer));
     if (node.body) {
       print(*node.body);
     }

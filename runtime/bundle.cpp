@@ -97,7 +97,7 @@ Bundle Bundle::load(const fs::path& folder) {
 void Bundle::save(const fs::path& folder) const {
   runtime::Staged staged(folder);
   try {
-    runtime::at_place(std::format("will not replace '{}'", folder.string()),
+    runtime::at_place(ir::format("will not replace '{}'", folder.string()),
                       [&] { check_replaceable(staged.target()); });
   } catch (const fs::filesystem_error& error) {
     ir::fail("cannot write '{}': {}", folder.string(), error.code().message());

@@ -76,10 +76,10 @@ double largest_magnitude(const std::vector<double>& numbers) {
 
 std::string place_of(const Tensor& tensor, const Type& type, std::int64_t element) {
   if (type.level == Level::shared) {
-    return std::format("element {}", element);
+    return ir::format("element {}", element);
   }
   const std::string row = runtime::place_of_row(tensor, element / type.size());
-  return type.shape.empty() ? row : std::format("{}, element {}", row, element % type.size());
+  return type.shape.empty() ? row : ir::format("{}, element {}", row, element % type.size());
 }
 
 LayerComparison compare_layer(const Port& port, const Tensor& found, const Tensor& expected,
@@ -87,8 +87,8 @@ LayerComparison compare_layer(const Port& port, const Tensor& found, const Tenso
   if (found.size() != expected.size()) {
     return {.layer = port.name,
             .largest_difference = infinity,
-            .fault = std::format("it has the shape {}, but {} was expected",
-                                 to_string(found.shape()), to_string(expected.shape()))};
+            .fault = ir::format("it has the shape {}, but {} was expected",
+                                to_string(found.shape()), to_string(expected.shape()))};
   }
   const std::vector<double> ours = numbers_of(found);
   const std::vector<double> theirs = numbers_of(expected);
@@ -105,9 +105,9 @@ LayerComparison compare_layer(const Port& port, const Tensor& found, const Tenso
       found.element() == Element::i32 ? 0 : (tolerance * largest_magnitude(theirs)) + rounding;
   if (comparison.largest_difference > limit) {
     comparison.fault =
-        std::format("at {} it is {:.7g}, but {:.7g} was expected (off by {:.3g}, limit {:.3g})",
-                    place_of(found, port.type, static_cast<std::int64_t>(worst)), ours[worst],
-                    theirs[worst], comparison.largest_difference, limit);
+        ir::format("at {} it is {:.7g}, but {:.7g} was expected (off by {:.3g}, limit {:.3g})",
+                   place_of(found, port.type, static_cast<std::int64_t>(worst)), ours[worst],
+                   theirs[worst], comparison.largest_difference, limit);
   }
   return comparison;
 }
@@ -125,7 +125,7 @@ Expectation::Expectation(const Model& model, NamedTensors expected)
     }
     const Layer layer = index.named(name);
     if (const std::string reason = obstacle(index, layer); !reason.empty()) {
-      left_out_.push_back(std::format("'{}' {}", name, reason));
+      left_out_.push_back(ir::format("'{}' {}", name, reason));
       continue;
     }
     layers_.push_back(name);
@@ -133,7 +133,7 @@ Expectation::Expectation(const Model& model, NamedTensors expected)
   }
   for (const std::string& name : expected_ | std::views::keys) {
     if (!index.find(name) && !is_offsets(name)) {
-      left_out_.push_back(std::format("'{}' names no layer{}", name, ir::suggestion(name, names)));
+      left_out_.push_back(ir::format("'{}' names no layer{}", name, ir::suggestion(name, names)));
     }
   }
   if (!computes) {

@@ -138,10 +138,10 @@ std::string place_of_row(const Tensor& batch, std::int64_t row) {
   std::int64_t item = row;
   for (const Offsets& level : batch.offsets() | std::views::reverse) {
     const auto start = std::ranges::upper_bound(level, item) - 1;
-    place = std::format(", {} {}{}", place.empty() ? "position" : "sequence", item - *start, place);
+    place = ir::format(", {} {}{}", place.empty() ? "position" : "sequence", item - *start, place);
     item = start - level.begin();
   }
-  return std::format("sample {}{}", item, place);
+  return ir::format("sample {}{}", item, place);
 }
 
 }  // namespace netc::runtime

@@ -34,7 +34,7 @@ bool has_search(const ir::Plan& plan) {
 }
 
 std::string names_of(const std::vector<Port>& ports) {
-  return std::format("'{}'", ir::join(ports | std::views::transform(&Port::name), "', '"));
+  return ir::format("'{}'", ir::join(ports | std::views::transform(&Port::name), "', '"));
 }
 
 std::vector<Tensor> needed_inputs(const Signature& signature, Inputs given) {
@@ -174,7 +174,7 @@ Tensor Predictor::encode(const std::string& layer, const std::vector<std::string
   std::vector<std::vector<std::int32_t>> sequences;
   sequences.reserve(texts.size());
   for (const std::string& text : texts) {
-    sequences.push_back(runtime::at_place(std::format("text '{}'", text), [&] {
+    sequences.push_back(runtime::at_place(ir::format("text '{}'", text), [&] {
       return port.type.level == Level::sample ? std::vector{port.vocabulary->id_of(text)}
                                               : port.vocabulary->encode(text);
     }));

@@ -1,7 +1,6 @@
 #include "backends/cpu/kernel.h"
 
 #include <chrono>
-#include <format>
 #include <ranges>
 
 #include "backends/cpu/kernels/kernels.h"
@@ -38,7 +37,7 @@ Kernel kernel_for(const ir::Task& task, Preparation& prepare) {
         if constexpr (requires { make_kernel(kind, site); }) {
           return make_kernel(kind, site);
         } else {
-          throw InternalError(std::format("the CPU has no kernel for {}", kind.name));
+          throw InternalError(ir::format("the CPU has no kernel for {}", kind.name));
         }
       },
       op);
@@ -48,7 +47,7 @@ Kernel kernel_for(const ir::Task& task, Preparation& prepare) {
 class KernelError : public Error {
  public:
   KernelError(const std::string& layer, const Error& cause)
-      : Error(std::format("layer '{}': {}", layer, cause.message())) {}
+      : Error(ir::format("layer '{}': {}", layer, cause.message())) {}
 };
 
 }  // namespace

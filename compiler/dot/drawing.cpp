@@ -76,11 +76,11 @@ std::string escaped(std::string_view text) {
 
 // Graphviz refuses an element with nothing in it.
 std::string styled(std::string_view open, std::string_view text, std::string_view close) {
-  return text.empty() ? "" : std::format("{}{}{}", open, escaped(text), close);
+  return text.empty() ? "" : ir::format("{}{}{}", open, escaped(text), close);
 }
 
 std::string small(std::string_view text, std::string_view colour) {
-  return styled(std::format(R"(<font point-size="10" color="{}">)", colour), text, "</font>");
+  return styled(ir::format(R"(<font point-size="10" color="{}">)", colour), text, "</font>");
 }
 
 std::string html_of(const Label& label, std::string_view align) {
@@ -88,15 +88,15 @@ std::string html_of(const Label& label, std::string_view align) {
   for (const std::string& cell :
        {styled("<b>", label.title, "</b>"), small(label.subtitle, grey)}) {
     if (!cell.empty()) {
-      rows += std::format(R"(<tr><td colspan="2" align="{}">{}</td></tr>)", align, cell);
+      rows += ir::format(R"(<tr><td colspan="2" align="{}">{}</td></tr>)", align, cell);
     }
   }
   for (const auto& [text, remark] : label.lines) {
-    rows += std::format(R"(<tr><td align="left">{}</td><td align="left">{}</td></tr>)",
-                        small(text, "black"), small(remark.empty() ? "" : "  " + remark, grey));
+    rows += ir::format(R"(<tr><td align="left">{}</td><td align="left">{}</td></tr>)",
+                       small(text, "black"), small(remark.empty() ? "" : "  " + remark, grey));
   }
-  return std::format(R"(<table border="0" cellspacing="0" cellpadding="1">{}</table>)",
-                     rows.empty() ? "<tr><td></td></tr>" : rows);
+  return ir::format(R"(<table border="0" cellspacing="0" cellpadding="1">{}</table>)",
+                    rows.empty() ? "<tr><td></td></tr>" : rows);
 }
 
 std::string last_error() {
@@ -138,7 +138,7 @@ Drawing::Drawing(const std::string& dot) : lock_(graphviz_mutex), graph_(nullptr
 
 Cluster Drawing::add_cluster(Cluster parent, ClusterKind kind, const Label& label) {
   const Colours colours = cluster_colours.at(std::to_underlying(kind));
-  Cluster cluster = agsubg(parent, std::format("cluster{}", ++names_).data(), 1);
+  Cluster cluster = agsubg(parent, ir::format("cluster{}", ++names_).data(), 1);
   set(cluster, {{"style", "rounded,filled"}, {"fillcolor", colours.fill}, {"color", colours.line}});
   set_label(cluster, label.title.empty() ? "" : html_of(label, "left"));
   frames_[cluster] = kind == ClusterKind::layer ? frames_[parent] : cluster;
@@ -147,7 +147,7 @@ Cluster Drawing::add_cluster(Cluster parent, ClusterKind kind, const Label& labe
 
 Box Drawing::add_box(Cluster parent, BoxKind kind, const Label& label) {
   const Colours colours = box_colours.at(std::to_underlying(kind));
-  Box box = agnode(parent, std::format("n{}", ++names_).data(), 1);
+  Box box = agnode(parent, ir::format("n{}", ++names_).data(), 1);
   set(box, {{"fillcolor", colours.fill}, {"color", colours.line}});
   set_label(box, html_of(label, "center"));
   frames_[box] = frames_[parent];

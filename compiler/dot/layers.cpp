@@ -130,8 +130,8 @@ class LayerPicture {
     if (is_search(group)) {
       boxes_[group.id()] = drawing_.add_box(
           cluster, BoxKind::state,
-          {.title = std::format("best {}", attribute_of(group, "beam_size").integer()),
-           .subtitle = std::format("up to {} steps", attribute_of(group, "max_length").integer())});
+          {.title = ir::format("best {}", attribute_of(group, "beam_size").integer()),
+           .subtitle = ir::format("up to {} steps", attribute_of(group, "max_length").integer())});
     }
   }
 
@@ -150,7 +150,7 @@ class LayerPicture {
     const std::string name = ir::output_name(layer, source.output());
     const bool is_plain =
         name == layer.name() && layer.outputs(layer.outputs_size() - 1).name().empty();
-    return is_plain ? type : std::format("{}: {}", short_name(layer, name), type);
+    return is_plain ? type : ir::format("{}: {}", short_name(layer, name), type);
   }
 
   void connect(const proto::Reference& source, Box to, EdgeKind kind) {

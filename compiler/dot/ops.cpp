@@ -27,7 +27,7 @@ std::string weights_of(const ir::Node& node) {
   std::vector<std::string> shapes;
   for (const ir::Value* operand : node.operands) {
     if (const auto* literal = operand->defined_by<ir::Literal>()) {
-      shapes.push_back(std::format("{}", literal->value));
+      shapes.push_back(ir::format("{}", literal->value));
     } else if (operand->is_shared()) {
       shapes.push_back(to_string(operand->type.shape));
     }
@@ -40,8 +40,8 @@ std::string summary_of(const ir::Node& node) {
   if (conv == nullptr) {
     return op_name(node);
   }
-  return std::format("conv{}{}", node.operands.size() > 3 ? " + add" : "",
-                     conv->relu ? " + relu" : "");
+  return ir::format("conv{}{}", node.operands.size() > 3 ? " + add" : "",
+                    conv->relu ? " + relu" : "");
 }
 
 // Inside a group's frame, its name need not be repeated.

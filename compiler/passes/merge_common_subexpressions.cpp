@@ -1,9 +1,9 @@
-#include <format>
 #include <string>
 #include <unordered_map>
 
 #include "compiler/passes/passes.h"
 #include "compiler/rewriter.h"
+#include "ir/messages.h"
 #include "ir/print.h"
 
 namespace netc::compiler {
@@ -17,7 +17,7 @@ ir::Graph merge_common_subexpressions(const ir::Graph& graph) {
     }
     std::string key = ir::to_string(node.op);
     for (const ir::Value* operand : operands) {
-      key += std::format(" {}", operand->id);
+      key += ir::format(" {}", operand->id);
     }
     ir::Value*& value = seen[key];
     if (value == nullptr) {

@@ -1,7 +1,6 @@
 #include "dsl/builder/builder.h"
 
 #include <algorithm>
-#include <format>
 #include <utility>
 
 #include "dsl/bounds.h"
@@ -26,7 +25,7 @@ std::optional<T> take(Call& call, std::string_view name, std::string_view wanted
     return std::nullopt;
   }
   if (!std::holds_alternative<T>(value)) {
-    throw Error(std::format("'{}' must be {}, but is {}", name, wanted, ir::describe(value)),
+    throw Error(ir::format("'{}' must be {}, but is {}", name, wanted, ir::describe(value)),
                 {locate(place)});
   }
   return std::get<T>(value);
@@ -182,7 +181,7 @@ std::string Builder::name_of(const Layer& layer) const {
 }
 
 std::string Builder::describe(const Layer& layer) const {
-  return std::format("'{}' is {}", name_of(layer), to_string(type_of(layer)));
+  return ir::format("'{}' is {}", name_of(layer), to_string(type_of(layer)));
 }
 
 void Builder::check_owned(const Layer& layer) const {

@@ -1,5 +1,4 @@
 // Turns a draft into a ModelConfig.
-#include <format>
 #include <memory>
 #include <ranges>
 #include <unordered_set>
@@ -78,9 +77,9 @@ class Assembler {
       write_names(source, layer);
       if (layer.type() == "data" && !data_names_.insert(layer.name()).second) {
         throw error_in(*source.call, "name",
-                       std::format("two data layers are named '{}', so a sample could not tell "
-                                   "them apart; give each its own name",
-                                   layer.name()));
+                       ir::format("two data layers are named '{}', so a sample could not tell "
+                                  "them apart; give each its own name",
+                                  layer.name()));
       }
       write_parameters(id, layer);
       write_spans(*source.call, layer);
@@ -140,7 +139,7 @@ class Assembler {
       const DraftLayer& source = draft_->layer(layer.id());
       const std::string name = source.output_name(layer.output());
       if (!names.insert(name).second) {
-        throw Error(std::format("the network already has {} named '{}'", what, name), places);
+        throw Error(ir::format("the network already has {} named '{}'", what, name), places);
       }
       if (!source.discarded) {
         renumber(*references.Add() = ir::to_proto(layer));

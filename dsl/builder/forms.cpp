@@ -1,7 +1,6 @@
 #include "dsl/builder/forms.h"
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 #include <tuple>
 
@@ -34,9 +33,9 @@ void add_data_types(std::vector<Form>& all) {
          {std::tuple{"", Level::sample, "sample"},
           {"_sequence", Level::sequence, "element of a sequence"},
           {"_sub_sequence", Level::nested, "element of a sequence of sequences"}}) {
-      all.push_back({.name = std::format("{}{}", name, suffix),
+      all.push_back({.name = ir::format("{}{}", name, suffix),
                      .kind = Kind::argument,
-                     .summary = std::format("A type of data: {} for each {}.", row, unit),
+                     .summary = ir::format("A type of data: {} for each {}.", row, unit),
                      .fields = {must("dim", integer)},
                      .data_type = Type{.element = element, .level = level}});
     }

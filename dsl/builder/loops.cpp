@@ -1,7 +1,6 @@
 // recurrent_group and beam_search.
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <ranges>
 #include <utility>
 
@@ -156,7 +155,7 @@ Results Builder::add_group(const Call& call, const StepFunction& step) {
   if (sequences.empty()) {
     const auto found = inputs | std::views::transform([&](const LoopInput& input) {
                          return type_of(input.outer).depth() > 0
-                                    ? std::format("'{}' is a static_input", name_of(input.outer))
+                                    ? ir::format("'{}' is a static_input", name_of(input.outer))
                                     : describe(input.outer);
                        });
     ir::fail_at("input", "recurrent_group needs a sequence to step through, but {}",

@@ -1,7 +1,6 @@
 // Memories: how they start, and which layer each remembers.
 #include <algorithm>
 #include <array>
-#include <format>
 #include <ranges>
 #include <utility>
 
@@ -157,8 +156,8 @@ Layer Builder::find_remembered(const OpenStep& step, const OpenMemory& memory) c
   }
   throw error_in(
       call, "name",
-      std::format("the step of '{}' has no layer named '{}' for this memory to remember{}",
-                  full_name(step.call->name), *memory.name, ir::suggestion(*memory.name, names)));
+      ir::format("the step of '{}' has no layer named '{}' for this memory to remember{}",
+                 full_name(step.call->name), *memory.name, ir::suggestion(*memory.name, names)));
 }
 
 void Builder::close_memories(const OpenStep& step) {
@@ -176,15 +175,15 @@ void Builder::close_memories(const OpenStep& step) {
     if (memory.named_then != first_meaning && memory.named_then != remembered.id()) {
       throw error_in(
           *layer.call, "name",
-          std::format("'{0}' is assigned again after each of several memories, so all would "
-                      "remember the last; give each pair its own name, such as \"{0}{{i}}\"",
-                      memory.name.value_or("")));
+          ir::format("'{0}' is assigned again after each of several memories, so all would "
+                     "remember the last; give each pair its own name, such as \"{0}{{i}}\"",
+                     memory.name.value_or("")));
     }
     const Type type = type_of(Layer({}, memory.id, 0));
     if (!can_hold(type, per_sample(type_of(remembered)))) {
       throw error_in(
           *layer.call, "size",
-          std::format(
+          ir::format(
               "a memory must have the type of the layer that it remembers, but it is {} and {}",
               to_string(type), describe(remembered)));
     }

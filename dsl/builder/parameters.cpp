@@ -1,6 +1,5 @@
 // Decides which tensor each parameter of each layer is.
 #include <algorithm>
-#include <format>
 #include <ranges>
 #include <set>
 #include <unordered_map>
@@ -59,8 +58,8 @@ class Binder {
     if (shape != request.shape) {
       throw error_in(
           *call, argument,
-          std::format("the shared parameter '{}' has the shape {}, but '{}' needs {}", name,
-                      to_string(shape), full_name(layer.call->name), to_string(request.shape)));
+          ir::format("the shared parameter '{}' has the shape {}, but '{}' needs {}", name,
+                     to_string(shape), full_name(layer.call->name), to_string(request.shape)));
     }
     return name;
   }
@@ -102,11 +101,11 @@ class Binder {
     if (!offered.contains(key)) {
       constexpr int most_listed = 8;
       const std::string list = ir::join(offered | std::views::keys | std::views::take(most_listed));
-      throw error_in(call, "share",
-                     std::format("'{}' has no parameter '{}' to share with '{}'; it has {}{}",
-                                 full_name(earlier.name), key, full_name(call.name),
-                                 offered.empty() ? "none" : list,
-                                 offered.size() > most_listed ? ", ..." : ""));
+      throw error_in(
+          call, "share",
+          ir::format("'{}' has no parameter '{}' to share with '{}'; it has {}{}",
+                     full_name(earlier.name), key, full_name(call.name),
+                     offered.empty() ? "none" : list, offered.size() > most_listed ? ", ..." : ""));
     }
     return offered.at(key);
   }
@@ -144,25 +143,25 @@ class Binder {
     const Location here = locate(second->site.place);
     const bool repeats = earlier.line == here.line && earlier.column == here.column;
     const std::string cause = repeats ? "this call runs more than once"
-                                      : std::format("the other comes from line {}", earlier.line);
+                                      : ir::format("the other comes from line {}", earlier.line);
     throw error_in(*second, "name",
-                   std::format("two layers with parameters are named '{}': {}; give each call its "
-                               "own {}, or tie them with share=",
-                               name, cause, repeats ? R"(name="layer.{i}")" : "name="));
+                   ir::format("two layers with parameters are named '{}': {}; give each call its "
+                              "own {}, or tie them with share=",
+                              name, cause, repeats ? R"(name="layer.{i}")" : "name="));
   }
 
   void check_used(const Invocation& call, const ParameterMap& map) const {
     for (const auto& [key, name] : map) {
       if (!used_keys_.contains({&call, key})) {
         throw error_in(call, "share",
-                       std::format("'{}' has no parameter '{}' that it could share",
-                                   full_name(call.name), key));
+                       ir::format("'{}' has no parameter '{}' that it could share",
+                                  full_name(call.name), key));
       }
       if (!declared_.contains(name)) {
         const std::vector<std::string> names(declared_.begin(), declared_.end());
-        throw error_in(call, "share",
-                       std::format("there is no parameter '{}' to share{}", name,
-                                   ir::suggestion(name, names)));
+        throw error_in(
+            call, "share",
+            ir::format("there is no parameter '{}' to share{}", name, ir::suggestion(name, names)));
       }
     }
   }

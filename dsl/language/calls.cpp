@@ -208,8 +208,7 @@ Value Interpreter::call_plain(const PlainFunction& function, const Request& requ
   std::vector<Value> values;
   for (const auto& [name, value, place] : request.arguments) {
     if (!name.empty()) {
-      throw Error(std::format("{} takes no named arguments", function.name),
-                  builder_->trail(place));
+      throw Error(ir::format("{} takes no named arguments", function.name), builder_->trail(place));
     }
     const auto* text = value.as<std::string>();
     const size_t walked = function.name == "len" ? 0 : weight(value);

@@ -38,7 +38,7 @@ std::vector<std::string> exported_names(const Environment& module) {
 
 std::optional<std::string> library_that_defines(const std::string& name) {
   for (const auto& [module, text] : ir::library_modules()) {
-    if (text.contains(std::format("\ndef {}(", name))) {
+    if (text.contains(ir::format("\ndef {}(", name))) {
       return module;
     }
   }

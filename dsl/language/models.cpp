@@ -124,9 +124,9 @@ void Interpreter::run_model(const ModelType& type,
       } else if (parameter.kind == Syntax::named) {
         value = evaluate(parameter[1], {.statement = key});
       } else if (!settings.contains(key)) {
-        throw Error(std::format("{0} needs the setting '{1}'; give it in an arch, or with --set "
-                                "{1}=VALUE",
-                                type.name, key),
+        throw Error(ir::format("{0} needs the setting '{1}'; give it in an arch, or with --set "
+                               "{1}=VALUE",
+                               type.name, key),
                     builder_->trail(place_of(parameter)));
       }
       assign(key, settings.contains(key) ? read_setting(key, settings.at(key), value) : value);

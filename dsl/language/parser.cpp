@@ -2,7 +2,6 @@
 #include <boost/spirit/home/x3.hpp>
 
 #include <algorithm>
-#include <format>
 #include <functional>
 #include <iterator>
 #include <string>
@@ -10,6 +9,7 @@
 
 #include "dsl/bounds.h"
 #include "dsl/language/syntax.h"
+#include "ir/messages.h"
 
 // In a grammar, `a > b` means that b must follow a.
 // NOLINTBEGIN(bugprone-chained-comparison)
@@ -100,7 +100,7 @@ struct Nest {
   template <class Parse>
   bool run(State& state, const Iterator& first, const Parse& parse) const {
     if (++state.depth > max_nesting) {
-      throw Error(std::format("brackets and blocks nest deeper than the limit of {}", max_nesting),
+      throw Error(ir::format("brackets and blocks nest deeper than the limit of {}", max_nesting),
                   {state.source->locate(first)});
     }
     const bool matched = parse();
@@ -347,14 +347,14 @@ std::string describe_token(Iterator first, Iterator last) {
     return "the end of the line";
   }
   if (static_cast<unsigned char>(*first) < ' ') {
-    return std::format("the control character \\x{:02x}", int{*first});
+    return ir::format("the control character \\x{:02x}", int{*first});
   }
   Iterator end = first;
   if (!x3::parse(end, last, +(letter | digit))) {
     end = std::find_if(std::next(first), last, starts_character);
   }
   const std::string_view token(first, end);
-  return std::format("{}'{}'", x3::parse(first, last, reserved) ? "the keyword " : "", token);
+  return ir::format("{}'{}'", x3::parse(first, last, reserved) ? "the keyword " : "", token);
 }
 
 Error syntax_error(const State& state, const Expectation& failure, Iterator last) {
@@ -362,11 +362,11 @@ Error syntax_error(const State& state, const Expectation& failure, Iterator last
   x3::parse(at, last, *Skipper{{}, &state});
   const Location place = state.source->locate(at);
   std::string message =
-      std::format("expected {}, but found {}", failure.which(), describe_token(at, last));
+      ir::format("expected {}, but found {}", failure.which(), describe_token(at, last));
   if (!state.open_brackets.empty()) {
     const Iterator bracket = state.open_brackets.back();
     if (const int line = state.source->locate(bracket).line; line != place.line) {
-      message += std::format("; the '{}' on line {} is still open", *bracket, line);
+      message += ir::format("; the '{}' on line {} is still open", *bracket, line);
     }
   }
   return Error(std::move(message), {place});

@@ -1,7 +1,6 @@
 #include "dsl/language/value.h"
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 
 #include "dsl/bounds.h"
@@ -45,9 +44,9 @@ bool equal_maps(const Map& a, const Map& b) {
 
 std::string map_text(const Map& map) {
   const auto entry = [&](const Value& key) {
-    return std::format("{}: {}", literal(key), literal(*map.find(key)));
+    return ir::format("{}: {}", literal(key), literal(*map.find(key)));
   };
-  return std::format("{{{}}}", ir::join(map.keys().items() | std::views::transform(entry)));
+  return ir::format("{{{}}}", ir::join(map.keys().items() | std::views::transform(entry)));
 }
 
 }  // namespace
@@ -181,7 +180,7 @@ std::string describe(const Value& value) {
   return std::visit(
       ir::Overloaded{
           [](const auto& plain) { return ir::describe(plain); },
-          [](const ListPtr& list) { return std::format("a list of {}", list->items().size()); },
+          [](const ListPtr& list) { return ir::format("a list of {}", list->items().size()); },
           [](const MapPtr&) -> Text { return "a map"; },
           [](const Function& function) { return "the function " + function.name(); },
           [](const Builtin& builtin) { return "the function " + builtin.name; },
@@ -199,7 +198,7 @@ std::string to_text(const Value& value) {
       ir::Overloaded{
           [&](const auto&) -> Text { ir::fail("{} cannot be put in a string", describe(value)); },
           [](std::monostate) -> Text { return "none"; },
-          [](bool flag) { return std::format("{}", flag); },
+          [](bool flag) { return ir::format("{}", flag); },
           [](std::int64_t integer) { return std::to_string(integer); },
           [](double number) { return float_literal(number); },
           [](const std::string& text) { return text; },
@@ -207,7 +206,7 @@ std::string to_text(const Value& value) {
           [](const Function& function) { return function.name(); },
           [](const Layer& layer) { return to_string(layer.type()); },
           [](const ListPtr& list) {
-            return std::format("[{}]", ir::join(list->items() | std::views::transform(literal)));
+            return ir::format("[{}]", ir::join(list->items() | std::views::transform(literal)));
           },
           [](const MapPtr& map) { return map_text(*map); },
       },
@@ -220,7 +219,7 @@ std::string string_literal(std::string_view text) {
     if (byte == '\n' || byte == '\t') {
       result += byte == '\n' ? "\\n" : "\\t";
     } else if (static_cast<unsigned char>(byte) < ' ') {
-      result += std::format("\\x{:02x}", int{byte});
+      result += ir::format("\\x{:02x}", int{byte});
     } else {
       result += std::string_view(R"("\{})").contains(byte) ? "\\" : "";
       result += byte;
@@ -230,7 +229,7 @@ std::string string_literal(std::string_view text) {
 }
 
 std::string float_literal(double number) {
-  const std::string text = std::format("{}", number);
+  const std::string text = ir::format("{}", number);
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 

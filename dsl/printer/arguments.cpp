@@ -1,7 +1,6 @@
 #include "dsl/printer/arguments.h"
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 
 #include "dsl/builder/forms.h"
@@ -29,10 +28,10 @@ std::string value_text(const Argument& value, const Variables& variables, bool i
               return value_text(item, variables);
             };
             const std::string text = ir::join(items | std::views::transform(item_text));
-            return items.size() == 1 ? text : std::format("[{}]", text);
+            return items.size() == 1 ? text : ir::format("[{}]", text);
           },
           [&](const Call& call) {
-            return std::format("{}({})", call.type, ir::join(changed_arguments(call, variables)));
+            return ir::format("{}({})", call.type, ir::join(changed_arguments(call, variables)));
           },
       },
       value);
@@ -49,7 +48,7 @@ Texts changed_arguments(const Call& call, const Variables& variables) {
     const bool is_word = known && field->kind != ir::FieldKind::text;
     const std::string text = value_text(value, variables, is_word);
     if (!known || text != value_text(field->default_value, variables, is_word)) {
-      texts.push_back(std::format("{}={}", name, text));
+      texts.push_back(ir::format("{}={}", name, text));
     }
   }
   return texts;
@@ -65,10 +64,10 @@ Texts data_arguments(const Type& type) {
   if (form == forms().end()) {
     ir::fail("the model is damaged: a data layer cannot be {}", to_string(type));
   }
-  Texts texts{std::format("type={}({})", form->name, paddle_size(type))};
+  Texts texts{ir::format("type={}({})", form->name, paddle_size(type))};
   if (type.shape.size() == 3) {
-    texts.push_back(std::format("height={}", type.shape[1]));
-    texts.push_back(std::format("width={}", type.shape[2]));
+    texts.push_back(ir::format("height={}", type.shape[1]));
+    texts.push_back(ir::format("width={}", type.shape[2]));
   }
   return texts;
 }
@@ -82,9 +81,9 @@ std::string generated_input_text(const proto::Layer& search, const ir::LayerInde
   const auto type_of = [&](const proto::Layer& layer) {
     return index.type(ir::to_proto(Layer({}, layer.id(), 0)));
   };
-  return std::format("input=generated_input(size={}, embedding_name={}, embedding_size={})",
-                     type_of(search).range, string_literal(input->parameters(0).name()),
-                     type_of(*input).size());
+  return ir::format("input=generated_input(size={}, embedding_name={}, embedding_size={})",
+                    type_of(search).range, string_literal(input->parameters(0).name()),
+                    type_of(*input).size());
 }
 
 void add_vocabulary(const proto::Vocabulary& vocabulary, Texts& texts) {
@@ -108,7 +107,7 @@ Texts argument_texts(const proto::Layer& layer, const Variables& variables,
   } else if (layer.type() == "beam_search") {
     texts = {generated_input_text(layer, index)};
   } else if (layer.type() == "memory" || (layer.type() == "position" && type.range > 0)) {
-    texts = {std::format("size={}", paddle_size(type))};
+    texts = {ir::format("size={}", paddle_size(type))};
   }
   std::ranges::move(changed_arguments(ir::call_of(layer), variables), std::back_inserter(texts));
   if (layer.has_vocabulary()) {
@@ -123,8 +122,8 @@ std::string infix_text(const proto::Layer& layer, const Variables& variables) {
   if (found == layer_operators.end() || call.arguments.size() != 2 || ir::layers_in(call).empty()) {
     return "";
   }
-  return std::format("{} {} {}", value_text(call.arguments[0].value, variables), found->symbol,
-                     value_text(call.arguments[1].value, variables));
+  return ir::format("{} {} {}", value_text(call.arguments[0].value, variables), found->symbol,
+                    value_text(call.arguments[1].value, variables));
 }
 
 }  // namespace netc::dsl

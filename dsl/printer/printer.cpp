@@ -1,6 +1,5 @@
 // Prints a ModelConfig as .net text: one statement for each layer, and a def for each step.
 #include <algorithm>
-#include <format>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
@@ -73,10 +72,10 @@ class Printer {
   void print_rule(const proto::CheckpointRule& rule) {
     const std::string pattern = string_literal(rule.pattern());
     if (rule.action() == proto::CheckpointRule::RENAME) {
-      line(std::format("checkpoint rename {} {}", pattern, string_literal(rule.replacement())));
+      line(ir::format("checkpoint rename {} {}", pattern, string_literal(rule.replacement())));
     } else {
       const bool ignores = rule.action() == proto::CheckpointRule::IGNORE;
-      line(std::format("checkpoint {} {}", ignores ? "ignore" : "transpose", pattern));
+      line(ir::format("checkpoint {} {}", ignores ? "ignore" : "transpose", pattern));
     }
   }
 
@@ -90,7 +89,7 @@ class Printer {
         std::string name = variables.expression(layer.remembered());
         if (!variables.assigns(layer.remembered())) {
           const std::string alias = variables.fresh("remembered");
-          aliases.push_back(std::format("{} = {}", alias, std::exchange(name, alias)));
+          aliases.push_back(ir::format("{} = {}", alias, std::exchange(name, alias)));
         }
         arguments.push_back("name=" + string_literal(name));
       }
@@ -108,25 +107,25 @@ class Printer {
     const bool named_by_variable = label == variables.of(layer).front();
     if (const std::string infix = infix_text(layer, variables);
         named_by_variable && !infix.empty()) {
-      line(std::format("{} = {}", targets, infix));
+      line(ir::format("{} = {}", targets, infix));
       return;
     }
     std::ranges::move(argument_texts(layer, variables, index_), std::back_inserter(arguments));
     if (const Texts shared = shared_parameters(layer); !shared.empty()) {
-      arguments.push_back(std::format("share={{{}}}", ir::join(shared)));
+      arguments.push_back(ir::format("share={{{}}}", ir::join(shared)));
     }
     if (!named_by_variable) {
-      arguments.push_back(std::format("{}={}", name_argument(layer.type()), string_literal(label)));
+      arguments.push_back(ir::format("{}={}", name_argument(layer.type()), string_literal(label)));
     }
-    print_call(std::format("{} = {}(", targets, layer.type()), arguments);
+    print_call(ir::format("{} = {}(", targets, layer.type()), arguments);
   }
 
   void print_output_names(const proto::Layer& layer, const Variables& variables) {
     const bool unpacked = variables.of(layer).size() > 1;
     for (int output = 0; !unpacked && output < layer.outputs_size(); ++output) {
       if (const std::string name(layer.outputs(output).name()); !name.empty()) {
-        line(std::format("named({}, {})", string_literal(label_under(variables.scope(), name)),
-                         variables.expression(ir::to_proto(Layer({}, layer.id(), output)))));
+        line(ir::format("named({}, {})", string_literal(label_under(variables.scope(), name)),
+                        variables.expression(ir::to_proto(Layer({}, layer.id(), output)))));
       }
     }
   }
@@ -140,7 +139,7 @@ class Printer {
       parameters.push_back(variables.of(input).front());
     }
     line("");
-    line(std::format("def {}({}) {{", function, ir::join(parameters)));
+    line(ir::format("def {}({}) {{", function, ir::join(parameters)));
     indent_ += "  ";
     print_layers(loop.step().layers(), variables);
     line("return " + expressions(loop.step().results(), variables));
@@ -164,7 +163,7 @@ class Printer {
           });
       if (!has_attribute && !claim(layer, use)) {
         entries.push_back(
-            std::format("{}: {}", string_literal(use.role()), string_literal(use.name())));
+            ir::format("{}: {}", string_literal(use.role()), string_literal(use.name())));
       }
     }
     return entries;

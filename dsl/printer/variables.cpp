@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <format>
 
 #include "dsl/language/builtins.h"
 #include "dsl/language/syntax.h"
@@ -84,7 +83,7 @@ std::string Variables::fresh(const std::string& hint) {
   }
   std::string name = stem;
   while (!is_free(name) || label_counts_.contains(name)) {
-    name = std::format("{}_{}", stem, ++last_suffixes_[stem]);
+    name = ir::format("{}_{}", stem, ++last_suffixes_[stem]);
   }
   taken_.insert(name);
   return name;
@@ -100,7 +99,7 @@ std::string Variables::expression(const proto::Reference& reference) const {
   }
   const auto& [names, indexed] = found->second;
   if (indexed) {
-    return std::format("{}[{}]", names.front(), reference.output());
+    return ir::format("{}[{}]", names.front(), reference.output());
   }
   if (reference.output() >= names.size()) {
     ir::fail("the model is damaged: it reads a secondary output of '{}' directly", names.front());

@@ -81,9 +81,9 @@ std::string npy_header(const Tensor& tensor) {
   constexpr size_t alignment = 64;
   constexpr size_t length_bytes = 2;
   const std::string start = std::string(magic) + '\1' + '\0';
-  std::string header = std::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   scalar_type_of(tensor).numpy_name, ir::join(tensor.shape()),
-                                   tensor.shape().size() == 1 ? "," : "");
+  std::string header = ir::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                  scalar_type_of(tensor).numpy_name, ir::join(tensor.shape()),
+                                  tensor.shape().size() == 1 ? "," : "");
   header.append(alignment - 1 - ((start.size() + length_bytes + header.size()) % alignment), ' ');
   header += '\n';
   return start + to_little_endian(header.size(), length_bytes) + header;
@@ -132,7 +132,7 @@ void write_member(const Archive& zip, const std::string& name, const Tensor& ten
   const std::string_view data = bytes_of(tensor);
   const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
                                                                        archive_entry_free);
-  archive_entry_set_pathname(entry.get(), std::format("{}{}", name, npy_extension).c_str());
+  archive_entry_set_pathname(entry.get(), ir::format("{}{}", name, npy_extension).c_str());
   archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
   archive_entry_set_size(entry.get(), std::ssize(header) + std::ssize(data));
   checked(zip, archive_write_header(zip.get(), entry.get()));

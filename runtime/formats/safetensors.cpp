@@ -94,24 +94,24 @@ std::string header_of(const NamedTensors& tensors, const Metadata& metadata) {
   for (const auto& [key, value] : metadata) {
     fields.push_back(json_string(key) + ':' + json_string(value));
   }
-  fields = {std::format(R"("{}":{{{}}})", metadata_key, ir::join(fields, ","))};
+  fields = {ir::format(R"("{}":{{{}}})", metadata_key, ir::join(fields, ","))};
   size_t end = 0;
   for (const auto& [name, tensor] : tensors) {
     if (name == metadata_key) {
       ir::fail("safetensors cannot hold a tensor named '{}'", name);
     }
     const size_t begin = std::exchange(end, end + bytes_of(tensor).size());
-    fields.push_back(std::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                                 json_string(name), scalar_type_of(tensor).safetensors_name,
-                                 ir::join(tensor.shape(), ","), begin, end));
+    fields.push_back(ir::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
+                                json_string(name), scalar_type_of(tensor).safetensors_name,
+                                ir::join(tensor.shape(), ","), begin, end));
   }
-  return std::format("{{{}}}", ir::join(fields, ","));
+  return ir::format("{{{}}}", ir::join(fields, ","));
 }
 
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(const fs::path& file) : file_(file), stream_(open_file(file)) {
-  at_place(std::format("'{}' is not a valid safetensors file", file.string()),
+  at_place(ir::format("'{}' is not a valid safetensors file", file.string()),
            [&] { read_header(); });
 }
 
@@ -146,7 +146,7 @@ void SafetensorsFile::parse_header(const std::string& header) {
       metadata_ = parse_metadata(value);
     } else {
       entries_.push_back(
-          at_place(std::format("tensor '{}'", name), [&] { return parse_entry(name, value); }));
+          at_place(ir::format("tensor '{}'", name), [&] { return parse_entry(name, value); }));
     }
   }
 }
@@ -161,7 +161,7 @@ std::string SafetensorsFile::read_bytes(std::uint64_t position, std::uint64_t co
 }
 
 Tensor SafetensorsFile::read(const Entry& entry) {
-  return at_place(std::format("{}: tensor '{}'", file_.string(), entry.name), [&] {
+  return at_place(ir::format("{}: tensor '{}'", file_.string(), entry.name), [&] {
     if (entry.type->decode == nullptr) {
       ir::fail("netc cannot read the dtype {}", entry.type->safetensors_name);
     }

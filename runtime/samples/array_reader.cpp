@@ -77,7 +77,7 @@ class ArrayReader : public SampleReader {
   ArrayReader(const fs::path& file, const std::vector<Port>& ports) {
     const NamedTensors arrays = arrays_for(file, ports);
     for (const Port& port : ports) {
-      all_[port.name] = at_place(std::format("{}: input '{}'", file.string(), port.name),
+      all_[port.name] = at_place(ir::format("{}: input '{}'", file.string(), port.name),
                                  [&] { return batch_of(arrays, port); });
     }
     samples_ = at_place(file.string(), [&] { return count_samples(all_); });

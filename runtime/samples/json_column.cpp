@@ -78,7 +78,7 @@ void JsonColumn::add_sample(Json value) {
     add_item(value, 0);
   } catch (const Error& error) {
     ir::fail("field '{}'{}: {}", name(),
-             path_.empty() ? "" : std::format("[{}]", ir::join(path_, "][")), error.message());
+             path_.empty() ? "" : ir::format("[{}]", ir::join(path_, "][")), error.message());
   }
 }
 

@@ -40,7 +40,7 @@ simdjson::dom::element field_of(simdjson::dom::object sample, const std::string&
       keys.emplace_back(field.key);
     }
     ir::fail("the sample has no field '{}'{}", name,
-             keys.empty() ? "" : std::format("; it has '{}'", ir::join(keys, "', '")));
+             keys.empty() ? "" : ir::format("; it has '{}'", ir::join(keys, "', '")));
   }
   return *found;
 }
@@ -57,7 +57,7 @@ class JsonReader : public SampleReader {
     std::vector<JsonColumn> columns(ports_.begin(), ports_.end());
     std::int64_t samples = 0;
     for (; samples < limit && next_line(); ++samples) {
-      at_place(std::format("{}:{}", name_, line_number_), [&] { add_sample(columns); });
+      at_place(ir::format("{}:{}", name_, line_number_), [&] { add_sample(columns); });
     }
     if (samples == 0) {
       return std::nullopt;

@@ -21,21 +21,21 @@ Shape shape_of(const proto::Parameter& parameter) {
 std::string origin_of(const StoredTensor& tensor) {
   return tensor.original_name == tensor.name
              ? tensor.checkpoint
-             : std::format("'{}' in {}", tensor.original_name, tensor.checkpoint);
+             : ir::format("'{}' in {}", tensor.original_name, tensor.checkpoint);
 }
 
 std::string misshapen(const StoredTensor& tensor, const Shape& wanted) {
   const bool is_turned = std::ranges::equal(tensor.shape | std::views::reverse, wanted);
-  return std::format("misshapen: '{}' must be {}, but is {} ({}){}", tensor.name, to_string(wanted),
-                     to_string(tensor.shape), origin_of(tensor),
-                     is_turned ? "; does it need a transpose?" : "");
+  return ir::format("misshapen: '{}' must be {}, but is {} ({}){}", tensor.name, to_string(wanted),
+                    to_string(tensor.shape), origin_of(tensor),
+                    is_turned ? "; does it need a transpose?" : "");
 }
 
 // A checkpoint's names often differ from the model's by a prefix alone.
 std::string hint_for(const std::string& missing, const Lines& surplus) {
   for (const std::string& name : surplus) {
     if (name.ends_with('.' + missing) || missing.ends_with('.' + name)) {
-      return std::format("; did you mean '{}'?", name);
+      return ir::format("; did you mean '{}'?", name);
     }
   }
   return ir::suggestion(missing, surplus);
@@ -49,13 +49,13 @@ void report_unmatched(const std::vector<const proto::Parameter*>& missing, const
     candidates = surplus | std::views::keys | std::ranges::to<Lines>();
   }
   for (const proto::Parameter* parameter : missing) {
-    faults.push_back(std::format("missing: '{}' {}{}", parameter->name(),
-                                 to_string(shape_of(*parameter)),
-                                 hint_for(parameter->name(), candidates)));
+    faults.push_back(ir::format("missing: '{}' {}{}", parameter->name(),
+                                to_string(shape_of(*parameter)),
+                                hint_for(parameter->name(), candidates)));
   }
   for (const auto& [name, tensor] : surplus) {
     faults.push_back(
-        std::format("surplus: '{}' {} ({})", name, to_string(tensor->shape), origin_of(*tensor)));
+        ir::format("surplus: '{}' {} ({})", name, to_string(tensor->shape), origin_of(*tensor)));
   }
 }
 
@@ -63,8 +63,8 @@ ByName index_by_name(const std::vector<StoredTensor>& stored, Lines& faults) {
   ByName by_name;
   for (const StoredTensor& tensor : stored) {
     if (const auto [first, is_new] = by_name.emplace(tensor.name, &tensor); !is_new) {
-      faults.push_back(std::format("repeated: '{}' ({} and {})", tensor.name,
-                                   origin_of(*first->second), origin_of(tensor)));
+      faults.push_back(ir::format("repeated: '{}' ({} and {})", tensor.name,
+                                  origin_of(*first->second), origin_of(tensor)));
     }
   }
   return by_name;
@@ -89,8 +89,7 @@ NamedTensors bind_parameters(const proto::ModelConfig& config,
     } else if (const StoredTensor& tensor = *found.mapped(); tensor.shape != shape_of(parameter)) {
       faults.push_back(misshapen(tensor, shape_of(parameter)));
     } else if (weights.emplace(name, tensor.read()).first->second.element() != Element::f32) {
-      faults.push_back(
-          std::format("integers: '{}' must hold floats ({})", name, origin_of(tensor)));
+      faults.push_back(ir::format("integers: '{}' must hold floats ({})", name, origin_of(tensor)));
     }
   }
   report_unmatched(missing, unused, faults);

@@ -85,7 +85,7 @@ std::string error_of(const std::function<void()>& action) {
 
 Folder::Folder()
     : path_(std::filesystem::temp_directory_path() /
-            std::format("netc-dsl-{:x}{:x}", std::random_device()(), std::random_device()())) {
+            netc::ir::format("netc-dsl-{:x}{:x}", std::random_device()(), std::random_device()())) {
   std::filesystem::create_directory(path_);
 }
 

@@ -101,7 +101,7 @@ output y
 
   TEST_CASE("only a small embedding is folded into the matmul after it") {
     const auto network = [](int words) {
-      return std::format(
+      return netc::ir::format(
           "x = data(type=integer_value({}))\ny = fc(input=embedding(input=x, size=8), size=64, "
           "act=linear)\noutput y\n",
           words);

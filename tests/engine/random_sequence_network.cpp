@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <format>
 #include <functional>
 #include <optional>
 #include <random>
@@ -55,11 +54,11 @@ class Generator {
   }
 
   void line(const std::string& text) { text_ += std::string(2 * open_groups_, ' ') + text + '\n'; }
-  std::string new_name() { return std::format("v{}", names_++); }
+  std::string new_name() { return netc::ir::format("v{}", names_++); }
 
   Variable define(Variable type, const std::string& expression) {
     type.name = new_name();
-    line(std::format("{} = {}", type.name, expression));
+    line(netc::ir::format("{} = {}", type.name, expression));
     return scope_.emplace_back(type);
   }
 
@@ -94,11 +93,11 @@ class Generator {
 
   Variable fc(const Variable& x, int size, const std::string& act) {
     const Variable other = beside(x);
-    const std::array forms{x.name, std::format("[{}, {}]", x.name, other.name),
-                           std::format("concat(input=[{}, {}])", other.name, x.name)};
+    const std::array forms{x.name, netc::ir::format("[{}, {}]", x.name, other.name),
+                           netc::ir::format("concat(input=[{}, {}])", other.name, x.name)};
     const std::string& input = forms.at(static_cast<size_t>(below(forms.size())));
-    return define(resized(x, size), std::format("fc(input={}, size={}, act={}, bias_attr={})",
-                                                input, size, act, flag()));
+    return define(resized(x, size), netc::ir::format("fc(input={}, size={}, act={}, bias_attr={})",
+                                                     input, size, act, flag()));
   }
 
   void add_statements(int count) {
@@ -123,25 +122,25 @@ class Generator {
     const Variable source = below(2) == 0 ? any_row() : beside(x);
     const Variable other = fc(source, below(3) == 0 ? 1 : x.size, "tanh");
     const std::string sign = one_of({"+", "-", "*"});
-    define(x, below(2) == 0 ? std::format("0.5 * ({} {} {})", other.name, sign, x.name)
-                            : std::format("({} {} {}) / 2 + parameter(shape=[{}])", x.name, sign,
-                                          other.name, x.size));
+    define(x, below(2) == 0 ? netc::ir::format("0.5 * ({} {} {})", other.name, sign, x.name)
+                            : netc::ir::format("({} {} {}) / 2 + parameter(shape=[{}])", x.name,
+                                               sign, other.name, x.size));
   }
 
   void add_split() {
     const Variable x = any();
     const int size = any_size();
     const Variable whole = fc(x, 2 * size, "linear");
-    line(std::format("{0}a, {0}b = split({0}, parts=2)", whole.name));
+    line(netc::ir::format("{0}a, {0}b = split({0}, parts=2)", whole.name));
     scope_.emplace_back(whole.name + "b", size, x.depth, x.family);
-    define(resized(x, size), std::format("sigmoid({0}a) * tanh({0}b)", whole.name));
+    define(resized(x, size), netc::ir::format("sigmoid({0}a) * tanh({0}b)", whole.name));
   }
 
   void add_norm() {
     const Variable x = any();
-    const std::array forms{std::format("layer_norm({}, epsilon=0.1)", x.name),
-                           std::format("batch_norm(input={}, act=tanh)", x.name),
-                           std::format("tanh(log(softmax({})))", x.name)};
+    const std::array forms{netc::ir::format("layer_norm({}, epsilon=0.1)", x.name),
+                           netc::ir::format("batch_norm(input={}, act=tanh)", x.name),
+                           netc::ir::format("tanh(log(softmax({})))", x.name)};
     define(x, forms.at(static_cast<size_t>(below(forms.size()))));
   }
 
@@ -151,20 +150,21 @@ class Generator {
         one_of({"first_seq(", "last_seq(", "pooling(pooling_type=max, ",
                 "pooling(pooling_type=avg, ", "pooling(pooling_type=square_root_n, "});
     if (below(2) == 0) {
-      define({"", x.size, 0, 0}, std::format("{}input={})", call, x.name));
+      define({"", x.size, 0, 0}, netc::ir::format("{}input={})", call, x.name));
     } else if (x.depth == 2) {
       define({"", x.size, 1, x.family},
-             std::format("{}input={}, agg_level=to_sequence)", call, x.name));
+             netc::ir::format("{}input={}, agg_level=to_sequence)", call, x.name));
     } else {
-      define({"", x.size, 1, ++families_}, std::format("{}input={}, stride=2)", call, x.name));
+      define({"", x.size, 1, ++families_}, netc::ir::format("{}input={}, stride=2)", call, x.name));
     }
   }
 
   void add_context() {
     const Variable x = any_sequence();
     define(resized(x, 3 * x.size),
-           std::format("mixed(input=context_projection(input={}, context_len=3, padding_attr={}))",
-                       x.name, flag()));
+           netc::ir::format(
+               "mixed(input=context_projection(input={}, context_len=3, padding_attr={}))", x.name,
+               flag()));
   }
 
   void add_attention() {
@@ -173,8 +173,8 @@ class Generator {
     const Variable keys = fc(*values, any_size(), "linear");
     const Variable context = define(
         {"", values->size, 0, 0},
-        std::format("simple_attention(encoded_sequence={}, encoded_proj={}, decoder_state={})",
-                    values->name, keys.name, query.name));
+        netc::ir::format("simple_attention(encoded_sequence={}, encoded_proj={}, decoder_state={})",
+                         values->name, keys.name, query.name));
     fc(context, any_size(), "tanh");
   }
 
@@ -182,8 +182,8 @@ class Generator {
     const bool lstm = below(2) == 0;
     const int size = any_size();
     const Variable x = fc(any_sequence(), (lstm ? 4 : 3) * size, "linear");
-    define(resized(x, size), std::format("{}(input={}, reverse={})",
-                                         lstm ? "lstmemory" : "grumemory", x.name, flag()));
+    define(resized(x, size), netc::ir::format("{}(input={}, reverse={})",
+                                              lstm ? "lstmemory" : "grumemory", x.name, flag()));
   }
 
   void add_group() {
@@ -201,8 +201,8 @@ class Generator {
       names.push_back(new_name());
       scope_.emplace_back(names.back(), result.size, result.depth + 1, first.family);
     }
-    line(std::format("{} = recurrent_group(step={}, input=[{}, {}], reverse={})", ir::join(names),
-                     step, first.name, second.name, flag()));
+    line(netc::ir::format("{} = recurrent_group(step={}, input=[{}, {}], reverse={})",
+                          ir::join(names), step, first.name, second.name, flag()));
   }
 
   std::vector<Variable> define_step(const std::string& step, const Variable& first,
@@ -210,24 +210,24 @@ class Generator {
     const size_t outer_scope = scope_.size();
     const Variable boot = any_row();
     const int family = ++families_;
-    line(std::format("def {0}({0}a, {0}b) {{", step));
+    line(netc::ir::format("def {0}({0}a, {0}b) {{", step));
     ++open_groups_;
     const int size = any_size();
-    define({"", boot.size, 0, 0}, std::format(R"(memory(name="{}h", size={}, boot_layer={}))", step,
-                                              boot.size, boot.name));
-    define({"", size, 0, 0}, std::format(R"(memory(name="{}c", size={}))", step, size));
+    define({"", boot.size, 0, 0}, netc::ir::format(R"(memory(name="{}h", size={}, boot_layer={}))",
+                                                   step, boot.size, boot.name));
+    define({"", size, 0, 0}, netc::ir::format(R"(memory(name="{}c", size={}))", step, size));
     scope_.emplace_back(step + "a", first.size, first.depth - 1, family);
     scope_.emplace_back(step + "b", second.size, second.depth - 1, family);
     add_statements(1 + below(5));
-    line(std::format("{}h = fc(input={}, size={})", step, any_row().name, boot.size));
-    line(std::format("{}c = fc(input=[{}, {}h], size={})", step, any_row().name, step, size));
+    line(netc::ir::format("{}h = fc(input={}, size={})", step, any_row().name, boot.size));
+    line(netc::ir::format("{}c = fc(input=[{}, {}h], size={})", step, any_row().name, step, size));
     scope_.emplace_back(step + "c", size, 0, 0);
     add_statements(below(3));
     const Filter stackable = [&](const Variable& v) {
       return v.depth == 0 || (v.depth == 1 && v.family == family);
     };
     const std::vector results{*pick(stackable), *pick(stackable)};
-    line(std::format("return [{}, {}]", results[0].name, results[1].name));
+    line(netc::ir::format("return [{}, {}]", results[0].name, results[1].name));
     --open_groups_;
     line("}");
     scope_.resize(outer_scope);
