@@ -13,8 +13,8 @@
 
 namespace {
 
-// Four cache lines at a time, so that the loads do not wait for one sum.
-constexpr std::size_t block_bytes = 256;
+// Four of this machine's widest vectors at a time, so that the loads do not wait for one sum.
+constexpr std::size_t block_bytes = 4 * __BIGGEST_ALIGNMENT__;
 
 struct alignas(block_bytes) Block {
   [[gnu::vector_size(block_bytes / 4)]] std::uint64_t a, b, c, d;
