@@ -1,6 +1,8 @@
 // A probability can round to 0 where its logarithm is an ordinary number. So the logarithm is taken
 // inside the softmax, and whatever only selected or moved the probabilities then moves logarithms.
 #include <cmath>
+#include <optional>
+#include <unordered_map>
 
 #include "compiler/passes/passes.h"
 #include "compiler/rewriter.h"
@@ -11,61 +13,71 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-// The value whose elements `x` rearranges or selects from, if that is all that it does.
-Value* moved_from(const Value* x) {
-  if (x->node != nullptr && ir::is_any<ir::Pick, ir::Gather, ir::Slice, ir::Reshape>(x->node->op)) {
-    return x->operand(0);
-  }
-  return ir::stacked_from(x);
+// Whether the op only rearranges or selects from the elements of its first operand.
+bool is_move(const ir::Op& op) {
+  return ir::is_any<ir::Pick, ir::Gather, ir::Slice, ir::Reshape, ir::Transpose, ir::Recut>(op);
 }
 
-// Null if `x` is no softmax.
-Value* log_softmax_for(ir::Builder& ops, const Value* x) {
-  if (const auto* softmax = x->defined_by<ir::Softmax>(); softmax != nullptr && !softmax->log) {
-    return ops.add(ir::Softmax{.log = true}, x->node->operands);
+// Empty unless the op is a plain softmax.
+std::optional<ir::Op> logarithmic(ir::Op op) {
+  if (auto* softmax = std::get_if<ir::Softmax>(&op); softmax != nullptr && !softmax->log) {
+    softmax->log = true;
+    return op;
   }
-  const auto* softmax = x->defined_by<ir::SegmentSoftmax>();
-  if (softmax != nullptr && !softmax->log) {
-    return ops.add(ir::SegmentSoftmax{.log = true}, x->node->operands);
+  if (auto* softmax = std::get_if<ir::SegmentSoftmax>(&op); softmax != nullptr && !softmax->log) {
+    softmax->log = true;
+    return op;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-// Does to `logarithm` what `move` does to its source.
-Value* repeat_move(ir::Builder& ops, const Value* move, Value* logarithm) {
-  if (move->node->body) {
-    return ops.stack(logarithm);
-  }
-  ir::Op op = move->node->op;
-  if (auto* gather = std::get_if<ir::Gather>(&op); gather != nullptr && gather->fill) {
-    gather->fill = std::log(*gather->fill);
-  }
-  Values operands = move->node->operands;
-  operands.front() = logarithm;
-  return ops.add(op, operands);
-}
+// Each softmax, and each move of one, gets a twin on logarithms right beside it, where that is in
+// scope for whatever follows. The dead-code pass removes those that nothing reads.
+class Stabilizer final : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
 
-Value* stable_logarithm(ir::Builder& ops, Value* x) {
-  Values moves;
-  while (Value* source = moved_from(x)) {
-    moves.push_back(x);
-    x = source;
+ protected:
+  Value* replace(const ir::Node& node, const Values& operands) override {
+    const auto* unary = node.as<ir::Unary>();
+    if (unary != nullptr && unary->kind == ir::UnaryKind::log) {
+      return twin_of(operands[0]);
+    }
+    Value* copy = ops().add(node.op, operands);
+    if (const std::optional<ir::Op> op = logarithmic(node.op)) {
+      twins_[copy] = ops().add(*op, operands);
+    } else if (is_move(node.op) && twin_of(operands[0]) != nullptr) {
+      twins_[copy] = move_twin(node.op, operands);
+    }
+    return copy;
   }
-  Value* logarithm = log_softmax_for(ops, x);
-  for (auto move = moves.rbegin(); logarithm != nullptr && move != moves.rend(); ++move) {
-    logarithm = repeat_move(ops, *move, logarithm);
+
+ private:
+  // Null if there is none.
+  Value* twin_of(const Value* x) {
+    if (const Value* inner = ir::stacked_from(x)) {
+      Value* twin = twin_of(inner);
+      return twin != nullptr ? ops().stack(twin) : nullptr;
+    }
+    const auto found = twins_.find(x);
+    return found != twins_.end() ? found->second : nullptr;
   }
-  return logarithm;
-}
+
+  Value* move_twin(ir::Op op, Values operands) {
+    if (auto* gather = std::get_if<ir::Gather>(&op); gather != nullptr && gather->fill) {
+      gather->fill = std::log(*gather->fill);
+    }
+    operands[0] = twin_of(operands[0]);
+    return ops().add(op, operands);
+  }
+
+  std::unordered_map<const Value*, Value*> twins_;
+};
 
 }  // namespace
 
 ir::Graph stabilize_logarithms(const ir::Graph& graph) {
-  return rewrite(graph, [](ir::Builder& ops, const ir::Node& node, const Values& operands) {
-    const auto* unary = node.as<ir::Unary>();
-    const bool logarithm = unary != nullptr && unary->kind == ir::UnaryKind::log;
-    return logarithm ? stable_logarithm(ops, operands[0]) : nullptr;
-  });
+  return Stabilizer(graph).run();
 }
 
 }  // namespace netc::compiler
