@@ -28,6 +28,8 @@ struct CallOptions {
   std::optional<std::int64_t> beam_size{};
   std::optional<std::int64_t> max_length{};
   std::optional<std::int64_t> results{};
+  /// Random draws depend on this, and on a sample's place in the batch.
+  std::uint64_t seed = 0;
   /// If set, the call's time is added to it.
   Profile* profile = nullptr;
 };

@@ -6,7 +6,7 @@ openmp = dependency('openmp')
 # These add nothing to their neighbours among AVX-512, AVX2 and the baseline, or have vectors of
 # no fixed size, which a register tile needs.
 unused_targets = [
-  'HWY_SSSE3', 'HWY_SSE4', 'HWY_AVX3_DL', 'HWY_AVX3_ZEN4', 'HWY_AVX3_SPR', 'HWY_AVX10_2', 'HWY_ALL_SVE', 'HWY_RVV',
+  'HWY_SCALAR', 'HWY_SSSE3', 'HWY_SSE4', 'HWY_AVX3_DL', 'HWY_AVX3_ZEN4', 'HWY_AVX3_SPR', 'HWY_AVX10_2', 'HWY_ALL_SVE', 'HWY_RVV',
 ]
 
 backends_library = static_library(
@@ -14,19 +14,27 @@ backends_library = static_library(
   'backend.cpp',
   'cpu/buffer.cpp',
   'cpu/kernel.cpp',
+  'cpu/kernels/batch.cpp',
   'cpu/kernels/beam.cpp',
+  'cpu/kernels/boxes.cpp',
+  'cpu/kernels/chains.cpp',
   'cpu/kernels/convolution.cpp',
   'cpu/kernels/id_functions.cpp',
   'cpu/kernels/image.cpp',
   'cpu/kernels/indices.cpp',
   'cpu/kernels/loop.cpp',
   'cpu/kernels/matmul.cpp',
+  'cpu/kernels/pooling.cpp',
+  'cpu/kernels/random.cpp',
+  'cpu/kernels/ranges.cpp',
+  'cpu/kernels/ranking.cpp',
   'cpu/kernels/rearrange.cpp',
   'cpu/kernels/row_code.cpp',
   'cpu/kernels/row_program.cpp',
   'cpu/kernels/scan.cpp',
   'cpu/kernels/search.cpp',
   'cpu/kernels/segments.cpp',
+  'cpu/kernels/sparse.cpp',
   'cpu/packed_matrix.cpp',
   'cpu/program.cpp',
   'cpu/simd/panel_product.cpp',

@@ -40,6 +40,7 @@ std::vector<Pass> optimizations(const Evaluator& evaluate) {
       common,
       rewriting("merge_matmuls", merge_matmuls),
       rewriting("premultiply_attention", premultiply_attention),
+      rewriting("share_between_siblings", share_between_siblings),
       rewriting("fuse_convolutions", fuse_convolutions),
       rewriting("choose_layouts", choose_layouts),
       common,

@@ -52,13 +52,22 @@ std::vector<const proto::Layer*> memories_of(const proto::Layer& group) {
   return memories;
 }
 
+ir::SearchRule rule_of(const Call& call) {
+  const std::string rule = optional_attribute<std::string>(call, "rule").value_or("standard");
+  if (!std::ranges::contains(words_of(ir::SearchRule{}), rule)) {
+    ir::fail("this version of netc knows no search rule '{}'", rule);
+  }
+  return rule == "paddle" ? ir::SearchRule::paddle : ir::SearchRule::standard;
+}
+
 ir::Search search_of(const Call& call, std::int64_t vocabulary) {
   return {.vocabulary = vocabulary,
           .bos_id = attribute<std::int64_t>(call, "bos_id"),
           .eos_id = attribute<std::int64_t>(call, "eos_id"),
           .beam_size = attribute<std::int64_t>(call, "beam_size"),
           .max_length = attribute<std::int64_t>(call, "max_length"),
-          .results = optional_attribute<std::int64_t>(call, "num_results_per_sample")};
+          .results = optional_attribute<std::int64_t>(call, "num_results_per_sample"),
+          .rule = rule_of(call)};
 }
 
 // An error that already names its layer.
@@ -172,9 +181,9 @@ class Lowering final : public ir::StoredLayerContext {
 
   Value* data(const proto::Layer& layer) {
     const Type type = output_type(layer);
-    const bool ids = type.element == Element::i32;
-    if (type.level == Level::shared || type.size() == 0 || ids != type.shape.empty() ||
-        ids != (type.range > 0)) {
+    const bool dense = type.element == Element::f32;
+    if (type.level == Level::shared || type.per_batch || type.size() == 0 ||
+        dense == type.shape.empty() || dense == (type.range > 0)) {
       ir::fail("the model is damaged: a data layer cannot be {}", to_string(type));
     }
     return ops_.add(ir::Input{.layer = layer.name(), .type = type});
@@ -308,7 +317,7 @@ class Lowering final : public ir::StoredLayerContext {
     while (value->region->depth > 0) {
       value = ops_.stack(value);
     }
-    return value;
+    return is_sparse(value->type.element) ? ops_.add(ir::ToDense{}, {value}) : value;
   }
 
   const proto::ModelConfig* config_;

@@ -13,6 +13,7 @@ compiler_library = static_library(
   'passes/merge_matmuls.cpp',
   'passes/premultiply_attention.cpp',
   'passes/remove_dead_code.cpp',
+  'passes/share_between_siblings.cpp',
   'passes/shorten_layouts.cpp',
   'passes/simplify.cpp',
   'passes/sink.cpp',

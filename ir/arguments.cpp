@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <optional>
 #include <ranges>
 #include <variant>
@@ -45,6 +44,18 @@ std::optional<Argument> as_call(const Argument& argument, Role role) {
   return check_call(*call);
 }
 
+std::optional<Argument> as_call(const Argument& argument, std::string_view type) {
+  const auto* call = std::get_if<Call>(&argument);
+  return call != nullptr && call->type == type ? as_call(argument, Role::attribute) : std::nullopt;
+}
+
+std::optional<Argument> as_interval(const Argument& argument) {
+  const auto* ends = std::get_if<ArgumentList>(&argument);
+  const bool fits = ends != nullptr && ends->size() == 2 && if_holds<std::int64_t>(ends->front()) &&
+                    if_holds<std::int64_t>(ends->back());
+  return fits ? std::optional(argument) : std::nullopt;
+}
+
 std::optional<Argument> convert(const Argument& argument, const FieldDefinition& field) {
   switch (field.kind) {
     case FieldKind::layer:
@@ -69,11 +80,17 @@ std::optional<Argument> convert(const Argument& argument, const FieldDefinition&
     case FieldKind::activation:
       return if_holds<LayerFunction>(argument).or_else([&] { return as_activation(argument); });
     case FieldKind::param_attr:
-      return as_call(argument, Role::attribute);
+      return as_call(argument, "param_attr");
     case FieldKind::bias_attr:
-      return if_holds<bool>(argument).or_else([&] { return as_call(argument, Role::attribute); });
+      return if_holds<bool>(argument).or_else([&] { return as_call(argument, "param_attr"); });
     case FieldKind::projection:
       return as_call(argument, Role::projection);
+    case FieldKind::part:
+      return if_holds<Layer>(argument).or_else([&] { return as_call(argument, Role::projection); });
+    case FieldKind::beam_input:
+      return as_call(argument, "beam_input");
+    case FieldKind::interval:
+      return as_interval(argument);
   }
   return std::nullopt;
 }
@@ -104,6 +121,12 @@ std::string wanted(const FieldDefinition& field) {
       return "true, false or a param_attr(...)";
     case FieldKind::projection:
       return "a projection";
+    case FieldKind::part:
+      return "a layer or a projection";
+    case FieldKind::beam_input:
+      return "a beam_input(...)";
+    case FieldKind::interval:
+      return "a pair [begin, end] in a list";
   }
   return {};
 }
@@ -185,14 +208,14 @@ std::string describe(const Argument& argument) {
   return std::visit(
       Overloaded{
           [](std::monostate) -> std::string { return "none"; },
-          [](bool flag) { return std::format("{}", flag); },
-          [](std::int64_t integer) { return std::format("the integer {}", integer); },
-          [](double number) { return std::format("the float {}", number); },
-          [](const std::string& text) { return std::format("the string \"{}\"", text); },
+          [](bool flag) { return ir::format("{}", flag); },
+          [](std::int64_t integer) { return ir::format("the integer {}", integer); },
+          [](double number) { return ir::format("the float {}", number); },
+          [](const std::string& text) { return ir::format("the string \"{}\"", text); },
           [](const Layer&) -> std::string { return "a layer"; },
           [](const LayerFunction&) -> std::string { return "a function"; },
           [](const ArgumentList&) -> std::string { return "a list"; },
-          [](const Call& call) { return std::format("a call of {}", call.type); },
+          [](const Call& call) { return ir::format("a call of {}", call.type); },
       },
       argument);
 }

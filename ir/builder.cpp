@@ -9,6 +9,18 @@
 namespace netc::ir {
 namespace {
 
+// A single element fits any shape as it is.
+Value* with_rank_of(Builder& ops, Value* x, const Shape& shape) {
+  if (x->type.size() == element_count(shape)) {
+    return ops.reshape(x, shape);
+  }
+  Shape padded = x->type.shape;
+  padded.insert(padded.begin(), shape.size() - padded.size(), 1);
+  return x->type.size() == 1 ? x : ops.reshape(x, padded);
+}
+
+}  // namespace
+
 std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b) {
   Shape shape = a.size() >= b.size() ? a : b;
   const Shape& shorter = a.size() >= b.size() ? b : a;
@@ -21,8 +33,6 @@ std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b) {
   }
   return shape;
 }
-
-}  // namespace
 
 std::optional<Shape> common_shape(const Type& a, const Type& b) {
   return broadcast_shape(a.shape, b.shape).or_else([&]() -> std::optional<Shape> {
@@ -47,10 +57,18 @@ Region& Builder::innermost() const {
 }
 
 Value* Builder::add(Op op, Values operands) {
+  if (std::ranges::contains(operands, nullptr)) {
+    throw InternalError("an op of '" + layer_ + "' reads a value that does not exist yet");
+  }
   Type type = infer(op, types_of(operands));
   Region* region = graph_.root.get();
   for (const Value* operand : operands) {
     region = operand->region->depth > region->depth ? operand->region : region;
+  }
+  if (region->depth > 0 && spans_batch(op)) {
+    fail(
+        "a layer that spans the batch cannot be inside a step, which sees only some of the "
+        "samples");
   }
   Node& node = *region->nodes.emplace_back(std::make_unique<Node>());
   node.op = std::move(op);
@@ -113,6 +131,20 @@ Value* Builder::literal(float value, Shape shape) {
   return add(Literal{.value = value, .shape = std::move(shape)});
 }
 
+Value* Builder::constant(std::vector<float> elements, Shape shape) {
+  return add(
+      Constant{.origin = layer_, .shape = shape, .data = Tensor(std::move(elements), shape)});
+}
+
+Value* Builder::random(Value* like, std::int64_t count) {
+  Values operands{per_sample(like)};
+  for (const auto& loop : open_scans_) {
+    operands.push_back(capture(ScanView(*loop).samples()));
+    operands.push_back(capture(ScanView(*loop).position()));
+  }
+  return add(Random{.count = count, .stream = random_streams_++}, operands);
+}
+
 Value* Builder::unary(UnaryKind kind, Value* x) {
   return add(Unary{kind}, {x});
 }
@@ -123,13 +155,31 @@ Value* Builder::binary(BinaryKind kind, Value* a, Value* b) {
     fail("the shapes {} and {} do not broadcast: they must be equal, or 1 where they differ",
          to_string(a->type.shape), to_string(b->type.shape));
   }
-  const auto fit = [&](Value* x) {
-    if (x->type.size() == element_count(*shape)) {
-      return reshape(x, *shape);
+  Values sides{a, b};
+  for (Value*& side : sides) {
+    side = with_rank_of(*this, side, *shape);
+  }
+  for (Value*& side : sides) {
+    if (side->type.shape != *shape &&
+        !broadcast_split(sides[0]->type.shape, sides[1]->type.shape)) {
+      side = add(Broadcast{*shape}, {side});
     }
-    return x->type.size() == 1 ? x : add(Broadcast{*shape}, {x});
-  };
-  return add(Binary{kind}, {fit(a), fit(b)});
+  }
+  return add(Binary{kind}, sides);
+}
+
+Value* Builder::clamp(Value* x, float low, float high) {
+  return binary(BinaryKind::min, binary(BinaryKind::max, x, literal(low)), literal(high));
+}
+
+Value* Builder::sum(Value* x) {
+  Value* flat = flatten(x);
+  return x->type.size() == 1 ? flat
+                             : add(Reduce{.kind = BinaryKind::add, .begin = 0, .end = 1}, {flat});
+}
+
+Value* Builder::transpose(Value* x, Shape axes) {
+  return std::ranges::is_sorted(axes) ? x : add(Transpose{std::move(axes)}, {x});
 }
 
 Value* Builder::reshape(Value* x, Shape shape) {
@@ -149,6 +199,10 @@ Value* Builder::matmul(Value* x, Value* weight, Value* bias) {
   return add(Matmul{}, bias == nullptr ? Values{x, weight} : Values{x, weight, bias});
 }
 
+Value* Builder::take_samples(Value* x, Value* samples) {
+  return gather(x, x->type.depth() > 0 ? add(SampleRows{}, {x, samples}) : samples);
+}
+
 Value* Builder::expand(Value* x, Value* like) {
   if (x->type.level == like->type.level) {
     return x;
@@ -159,6 +213,8 @@ Value* Builder::expand(Value* x, Value* like) {
     Value* table = reshape(x, single_row);
     return gather(table, add(RepeatId{}, {like}));
   }
+  check_follows_samples(x);
+  check_follows_samples(like);
   return gather(x,
                 add(Owners{x->type.level}, x->type.depth() > 0 ? Values{like, x} : Values{like}));
 }
@@ -171,9 +227,8 @@ Value* Builder::capture(Value* x, const Region& region) {
   if (x->is_shared() || x->region->depth >= region.depth) {
     return x;
   }
-  Value* table = capture(x, *region.parent);
-  const bool ragged = table->type.depth() > 0;
-  return gather(table, ragged ? add(SampleRows{}, {table, region.samples()}) : region.samples());
+  check_follows_samples(x);
+  return take_samples(capture(x, *region.parent), region.samples());
 }
 
 }  // namespace netc::ir

@@ -12,8 +12,9 @@
 
 namespace netc::ir {
 
-/// The shape that two rows broadcast to, if any. As in Paddle, a flat vector also matches an image
-/// of its size.
+/// The shape that two broadcast to in NumPy, if any.
+std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b);
+/// The same for two rows. As in Paddle, a flat vector also matches an image of its size.
 std::optional<Shape> common_shape(const Type& a, const Type& b);
 
 /// Builds a graph, checking types as it goes. A node is placed in the outermost region in which its
@@ -42,6 +43,9 @@ class Builder {
   // Shorthands. Those that would change nothing return their operand.
 
   Value* literal(float value, Shape shape = {1});
+  Value* constant(std::vector<float> elements, Shape shape);
+  /// `count` numbers from [0, 1) for each row of `like`, unrelated to all others.
+  Value* random(Value* like, std::int64_t count);
   Value* unary(UnaryKind kind, Value* x);
   /// Broadcasts the shapes as NumPy does.
   Value* binary(BinaryKind kind, Value* a, Value* b);
@@ -49,6 +53,12 @@ class Builder {
   Value* minus(Value* a, Value* b) { return binary(BinaryKind::sub, a, b); }
   Value* times(Value* a, Value* b) { return binary(BinaryKind::mul, a, b); }
   Value* divide(Value* a, Value* b) { return binary(BinaryKind::div, a, b); }
+  Value* negative(Value* x) { return minus(literal(0), x); }
+  Value* clamp(Value* x, float low, float high);
+  Value* dot(Value* a, Value* b) { return add(Dot{}, {a, b}); }
+  /// The sum of a row.
+  Value* sum(Value* x);
+  Value* transpose(Value* x, Shape axes);
   Value* reshape(Value* x, Shape shape);
   Value* flatten(Value* x) { return reshape(x, {x->type.size()}); }
   Value* slice(Value* x, std::int64_t begin, std::int64_t end);
@@ -57,6 +67,8 @@ class Builder {
   Value* matmul(Value* x, Value* weight, Value* bias = nullptr);
   Value* gather(Value* table, Value* index) { return add(Gather{}, {table, index}); }
 
+  /// The given samples of `x`, whole.
+  Value* take_samples(Value* x, Value* samples);
   /// Repeats each row of `x` over the rows of `like` that belong to it.
   Value* expand(Value* x, Value* like);
   /// Gives a shared value a row for each sample of the innermost region.
@@ -71,6 +83,7 @@ class Builder {
   Graph graph_;
   std::vector<std::unique_ptr<Node>> open_scans_;
   std::string layer_;
+  std::int64_t random_streams_ = 0;
 };
 
 }  // namespace netc::ir

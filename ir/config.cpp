@@ -38,6 +38,7 @@ proto::ValueType to_proto(const Type& type) {
   stored.mutable_shape()->Assign(type.shape.begin(), type.shape.end());
   stored.set_level(static_cast<proto::ValueType::Level>(type.level));
   stored.set_range(type.range);
+  stored.set_per_batch(type.per_batch);
   return stored;
 }
 
@@ -49,7 +50,8 @@ Type from_proto(const proto::ValueType& type) {
   return {.element = static_cast<Element>(type.element()),
           .shape = Shape(type.shape().begin(), type.shape().end()),
           .level = static_cast<Level>(type.level()),
-          .range = type.range()};
+          .range = type.range(),
+          .per_batch = type.per_batch()};
 }
 
 proto::Reference to_proto(const Layer& layer) {

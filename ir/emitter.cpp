@@ -62,11 +62,20 @@ std::string Emitter::describe(const Layer& layer) const {
 
 Value* Emitter::floats(const Layer& layer, std::string_view argument) const {
   Value* given = value(layer);
+  if (is_sparse(given->type.element)) {
+    fail_at(argument, "'{}' of {} must be dense, but {}; pass sparse rows through an fc", argument,
+            type_, describe(layer));
+  }
   if (given->type.element != Element::f32) {
     fail_at(argument, "'{}' of {} must hold floats, but {}; pass ids through an embedding",
             argument, type_, describe(layer));
   }
-  return given;
+  return given->type.shape.empty() ? ops_->flatten(given) : given;
+}
+
+Value* Emitter::floats_or_sparse(const Layer& layer, std::string_view argument) const {
+  Value* given = value(layer);
+  return is_sparse(given->type.element) ? given : floats(layer, argument);
 }
 
 Value* Emitter::ids(const Layer& layer, std::string_view argument) const {
@@ -100,7 +109,7 @@ std::int64_t Emitter::at_least(std::int64_t least, std::int64_t value,
 Value* Emitter::parameter(const std::string& role, Shape shape, Initializer initializer,
                           const std::optional<ParamAttr>& attr) const {
   element_count(shape);
-  return context_->parameter({.role = role + role_suffix_,
+  return context_->parameter({.role = role_prefix_ + role + role_suffix_,
                               .shape = std::move(shape),
                               .initializer = attr ? overridden(initializer, *attr) : initializer,
                               .name = attr ? attr->name : std::nullopt});
@@ -117,6 +126,12 @@ Value* Emitter::bias(Shape shape, const BiasAttr& bias) const {
 
 Value* Emitter::activate(const BuiltinActivation& act, Value* x) const {
   return definition_of(act.name).activate(*ops_, x);
+}
+
+Emitter Emitter::for_part(const std::string& part) const {
+  Emitter inner(type_, *ops_, *context_);
+  inner.role_prefix_ = part + '.';
+  return inner;
 }
 
 Emitter Emitter::for_input(size_t index, size_t count) const {

@@ -60,6 +60,7 @@ class Emitter {
   /// These check the kind of the layer given as `argument`.
   Value* floats(const Layer& layer, std::string_view argument = "input") const;
   Value* ids(const Layer& layer, std::string_view argument = "input") const;
+  Value* floats_or_sparse(const Layer& layer, std::string_view argument = "input") const;
   Value* sequence(const Layer& layer, std::string_view argument = "input") const;
   /// Checks that `argument` is at least `least` and no more than `max_elements`.
   std::int64_t at_least(std::int64_t least, std::int64_t value, std::string_view argument) const;
@@ -75,6 +76,8 @@ class Emitter {
   Value* activate(const BuiltinActivation& act, Value* x) const;
   Value* activate(const Activation& act, Value* x) const { return activate(act.builtin, x); }
 
+  /// An emitter whose parameters' roles start with `part` and a dot.
+  Emitter for_part(const std::string& part) const;
   /// An emitter for input `index` of `count`: with several, roles end in the index.
   Emitter for_input(size_t index, size_t count) const;
   /// Emits a projection. Null if it cannot tell its size, and `mixed_size` is not given.
@@ -92,6 +95,7 @@ class Emitter {
   std::string type_;
   Builder* ops_;
   LayerContext* context_;
+  std::string role_prefix_;
   std::string role_suffix_;
   std::optional<std::int64_t> mixed_size_;
   std::vector<LayerOutput> secondary_;

@@ -7,7 +7,6 @@
 #include "ir/messages.h"
 #include "ir/print.h"
 #include "ir/scan.h"
-#include "netc/error.h"
 
 namespace netc::ir {
 namespace {

@@ -111,6 +111,35 @@ struct Codec<Projection> : CodecOfKind<FieldKind::projection, true> {
   static Projection read(const Argument& argument) { return {std::get<Call>(argument)}; }
 };
 
+template <>
+struct Codec<Part> : CodecOfKind<FieldKind::part, true> {
+  static Argument write(const Part& part) {
+    const auto* layer = std::get_if<Layer>(&part);
+    return layer != nullptr ? Codec<Layer>::write(*layer) : std::get<Projection>(part).call;
+  }
+  static Part read(const Argument& argument) {
+    const auto* layer = std::get_if<Layer>(&argument);
+    return layer != nullptr ? Part(*layer) : Part(Codec<Projection>::read(argument));
+  }
+};
+
+template <>
+struct Codec<BeamInput> : CodecOfKind<FieldKind::beam_input, true> {
+  static Argument write(const BeamInput& beam) { return to_call("beam_input", beam); }
+  static BeamInput read(const Argument& argument) {
+    return from_call<BeamInput>(std::get<Call>(argument));
+  }
+};
+
+template <>
+struct Codec<Interval> : CodecOfKind<FieldKind::interval, true> {
+  static Argument write(const Interval& range) { return ArgumentList{range.begin, range.end}; }
+  static Interval read(const Argument& argument) {
+    const auto& ends = std::get<ArgumentList>(argument);
+    return {.begin = std::get<std::int64_t>(ends[0]), .end = std::get<std::int64_t>(ends[1])};
+  }
+};
+
 /// An enum is a word. `words_of(Enum)`, found beside the enum, lists the words in order.
 template <class Enum>
   requires std::is_enum_v<Enum>
@@ -170,6 +199,13 @@ struct Codec<OneOrMore<T>> {
     std::ranges::transform(std::get<ArgumentList>(argument), std::back_inserter(items),
                            Codec<T>::read);
     return items;
+  }
+};
+
+template <>
+struct Codec<Parts> : Codec<OneOrMore<Part>> {
+  static Parts read(const Argument& argument) {
+    return std::vector<Part>(Codec<OneOrMore<Part>>::read(argument));
   }
 };
 

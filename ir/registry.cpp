@@ -3,8 +3,7 @@
 #include <ranges>
 #include <utility>
 
-#include "ir/messages.h"
-#include "ir/reflection.h"
+#include "ir/define_layer.h"
 
 namespace netc::ir {
 namespace {
@@ -14,8 +13,15 @@ std::map<std::string, LayerDefinition, std::less<>>& definitions() {
       {"param_attr",
        {.name = "param_attr",
         .role = Role::attribute,
+        .family = "Arguments",
         .summary = "A parameter's name, and how fresh values are drawn.",
-        .fields = fields_of<ParamAttr>()}}};
+        .fields = fields_of<ParamAttr>()}},
+      {"beam_input",
+       {.name = "beam_input",
+        .role = Role::attribute,
+        .family = "Arguments",
+        .summary = "One expansion of a search, for cross_entropy_over_beam.",
+        .fields = fields_of<BeamInput>()}}};
   return all;
 }
 
@@ -41,6 +47,19 @@ const LayerDefinition& definition_of(std::string_view name) {
   }
   const auto names = definitions() | std::views::keys | std::ranges::to<std::vector>();
   fail("there is no layer type '{}'{}", name, suggestion(name, names));
+}
+
+LayerDefinition describe_layer(const Description& description,
+                               std::vector<FieldDefinition> fields) {
+  std::erase_if(fields, [](const FieldDefinition& field) {
+    return field.name == "name" || field.name == "share";
+  });
+  return {.name = description.name,
+          .role = description.role,
+          .family = description.family,
+          .summary = description.summary,
+          .shapes = description.shapes,
+          .fields = std::move(fields)};
 }
 
 bool register_definition(LayerDefinition definition) {

@@ -30,6 +30,9 @@ enum class FieldKind : std::uint8_t {
   param_attr,          ///< A `Call` of type "param_attr".
   bias_attr,           ///< The same, or a bool.
   projection,          ///< A `Call` of a projection.
+  part,                ///< The same, or a layer.
+  beam_input,          ///< A `Call` of type "beam_input".
+  interval,            ///< A list of two integers.
 };
 
 struct FieldDefinition {
@@ -43,15 +46,17 @@ struct FieldDefinition {
 
 enum class Role : std::uint8_t {
   layer,
-  activation,  ///< A layer with the one field `input`, whose name is also a word for `act=`.
+  activation,  ///< A layer that needs only `input`, whose name is also a word for `act=`.
   projection,  ///< Its call is a value for `mixed`; it adds no layer.
-  attribute,   ///< Its call is a value for another argument: `param_attr`.
+  attribute,   ///< Its call is a value for another argument, such as `param_attr`.
 };
 
 struct LayerDefinition {
   std::string name;
   Role role = Role::layer;
-  std::string summary{};
+  std::string family{};   ///< The heading under which the reference lists it.
+  std::string summary{};  ///< What it computes.
+  std::string shapes{};   ///< Of its inputs, its output and its parameters.
   /// In positional order. `name` and `share` are not among a layer's: the builder handles them.
   std::vector<FieldDefinition> fields{};
   /// The call's value is the list of its outputs, as with `split`, and not the first output.
@@ -60,7 +65,7 @@ struct LayerDefinition {
   std::function<std::vector<Value*>(Emitter&, const Call&)> emit{};
   /// For an activation, its C++ function and its ops.
   BuiltinActivation::Function* activation = nullptr;
-  Value* (*activate)(Builder&, Value*) = nullptr;
+  std::function<Value*(Builder&, Value*)> activate{};
 };
 
 const std::map<std::string, LayerDefinition, std::less<>>& layer_definitions();

@@ -20,6 +20,13 @@ Value* stacked_from(const Value* result) {
   return nullptr;
 }
 
+void check_follows_samples(const Value* value) {
+  if (value->type.per_batch) {
+    fail("this needs a value for each sample, but got {}, whose rows belong to the whole batch",
+         to_string(value->type));
+  }
+}
+
 Type index_type(Level level) {
   return {.element = Element::i32, .shape = {}, .level = level};
 }
@@ -60,6 +67,10 @@ std::vector<Type> ScanView::argument_types() const {
   if (op().search) {
     check(*op().search);
     types.push_back({.element = Element::i32, .range = op().search->vocabulary});
+    types.resize(types.size() + 2, index_type(Level::sample));
+  }
+  for (const Value* operand : operands()) {
+    check_follows_samples(operand);
   }
   if (op().search.has_value() != sequences().empty()) {
     fail("a loop needs either sequences to step through or a search");

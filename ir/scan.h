@@ -16,8 +16,9 @@
 //   body results    next states..., outputs...
 //   results         final states..., each output over all steps...
 //
-// A search has no sequences. In place of their rows its body takes the previous id, its one output
-// is a row of log-probabilities, and its results are the ids found and their scores.
+// A search has no sequences. In place of their rows its body takes the previous id, and two indices
+// of the lanes that have one parent, and so equal states. Its one output is a row of
+// log-probabilities, and its results are the ids found and their scores.
 #pragma once
 
 #include <cstddef>
@@ -46,6 +47,10 @@ class ScanView {
   Value* position() const { return argument(1); }
   Value* rows(size_t sequence) const { return argument(2 + sequence); }
   Value* previous_id() const { return argument(2); }
+  /// One lane for each distinct parent, so fewer rows than there are lanes.
+  Value* eldest() const { return argument(3); }
+  /// For each lane, the row of `eldest` that has its parent.
+  Value* family() const { return argument(4); }
   Value* state(size_t index) const {
     return argument(body().arguments.size() - state_count() + index);
   }
@@ -72,6 +77,9 @@ class ScanView {
 
 /// The value in a loop's body that `result` holds at every step, or null if it is no such result.
 Value* stacked_from(const Value* result);
+
+/// Throws if the value is per batch.
+void check_follows_samples(const Value* value);
 
 /// The type of a row index with one row for each row of a value of `level`.
 Type index_type(Level level);

@@ -42,6 +42,26 @@ void check_offsets(const std::vector<Offsets>& levels, std::int64_t rows) {
   }
 }
 
+void check_sparse(const SparseRows& rows) {
+  check_offsets({rows.starts}, std::ssize(rows.columns));
+  if (!rows.values.empty() && rows.values.size() != rows.columns.size()) {
+    ir::fail("sparse rows have {} columns, but {} values", rows.columns.size(), rows.values.size());
+  }
+}
+
+std::string_view contents(Element element) {
+  if (is_sparse(element)) {
+    return "sparse rows";
+  }
+  return element == Element::f32 ? "floats" : "ids";
+}
+
+void check_contents(Element held, Element wanted) {
+  if (contents(held) != contents(wanted)) {
+    ir::fail("this tensor holds {}, not {}", contents(held), contents(wanted));
+  }
+}
+
 template <class T>
 Tensor pack(const std::vector<std::vector<T>>& sequences, Shape shape) {
   const std::int64_t width = element_count(shape);
@@ -81,6 +101,14 @@ Tensor::Tensor(std::vector<std::int32_t> ids, Shape shape, std::vector<Offsets> 
   *this = Tensor(Element::i32, std::move(data), std::move(shape), std::move(offsets));
 }
 
+Tensor::Tensor(SparseRows rows, std::vector<Offsets> offsets) {
+  check_sparse(rows);
+  const Element element = rows.values.empty() ? Element::sparse_binary : Element::sparse_float;
+  Shape shape{std::ssize(rows.starts) - 1};
+  *this = Tensor(element, std::make_shared<SparseRows>(std::move(rows)), std::move(shape),
+                 std::move(offsets));
+}
+
 Tensor::Tensor(std::vector<float> values) : shape_{1, std::ssize(values)}, size_(shape_.back()) {
   data_ = keep(std::move(values), shape_);
 }
@@ -98,17 +126,18 @@ std::int64_t Tensor::samples() const {
 }
 
 std::span<const float> Tensor::values() const {
-  if (element_ != Element::f32) {
-    ir::fail("this tensor holds ids, not floats");
-  }
+  check_contents(element_, Element::f32);
   return {static_cast<const float*>(data()), static_cast<size_t>(size_)};
 }
 
 std::span<const std::int32_t> Tensor::ids() const {
-  if (element_ != Element::i32) {
-    ir::fail("this tensor holds floats, not ids");
-  }
+  check_contents(element_, Element::i32);
   return {static_cast<const std::int32_t*>(data()), static_cast<size_t>(size_)};
+}
+
+const SparseRows& Tensor::sparse_rows() const {
+  check_contents(element_, Element::sparse_float);
+  return *static_cast<const SparseRows*>(data());
 }
 
 Tensor Tensor::reshaped(Shape shape) const {

@@ -1,7 +1,6 @@
 #include "netc/type.h"
 
 #include <array>
-#include <format>
 #include <utility>
 
 #include "ir/messages.h"
@@ -23,7 +22,7 @@ std::int64_t element_count(const Shape& shape) {
 }
 
 std::string to_string(const Shape& shape) {
-  return std::format("[{}]", ir::join(shape));
+  return ir::format("[{}]", ir::join(shape));
 }
 
 std::string to_string(Level level) {
@@ -32,11 +31,17 @@ std::string to_string(Level level) {
 }
 
 std::string to_string(const Type& type) {
-  std::string row = "float" + to_string(type.shape);
+  std::string row = type.shape.empty() ? "float" : "float" + to_string(type.shape);
   if (type.element == Element::i32) {
-    row = type.range == 0 ? "index" : std::format("id[{}]", type.range);
+    row = type.range == 0 ? "index" : ir::format("id[{}]", type.range);
+  } else if (is_sparse(type.element)) {
+    const bool binary = type.element == Element::sparse_binary;
+    row = ir::format("sparse_{}[{}]", binary ? "binary" : "float", type.range);
   }
-  return type.level == Level::sample ? row : std::format("{}<{}>", to_string(type.level), row);
+  if (type.level != Level::sample) {
+    row = ir::format("{}<{}>", to_string(type.level), row);
+  }
+  return type.per_batch ? ir::format("batch<{}>", row) : row;
 }
 
 }  // namespace netc

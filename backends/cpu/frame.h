@@ -66,6 +66,7 @@ class Frame {
     for (const Port& port : values) {
       helper[port] = (*this)[port];
     }
+    helper.sparse_rows = sparse_rows;
     helper.options = options;
     helper.options.profile = profiling ? options.profile : nullptr;
     helper.profiled_seconds = 0;
@@ -73,7 +74,8 @@ class Frame {
 
   Team team;
   CallOptions options;
-  double profiled_seconds = 0;  ///< The total that has gone into `options.profile`.
+  std::span<const SparseRow> sparse_rows;  ///< Of all the sparse inputs.
+  double profiled_seconds = 0;             ///< The total that has gone into `options.profile`.
 
  private:
   FrameSize size_;

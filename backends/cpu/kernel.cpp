@@ -1,5 +1,6 @@
 #include "backends/cpu/kernel.h"
 
+#include <algorithm>
 #include <chrono>
 #include <ranges>
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/simd/row_functions.h"
+
 namespace netc::backends::cpu {
 namespace {
 
@@ -16,19 +18,43 @@ std::int64_t cycles(std::int64_t rows, std::int64_t weights) {
 
 }  // namespace
 
+// Calls `fill(panel, its width, first output, outputs)` for each panel, after zeroing its padding.
+template <class Fill>
+void PackedMatrix::fill_panels(const Fill& fill) {
+  float* panels = panels_.reserve(round_up(outputs_, kernel_->lanes) * inputs_);
+  for (std::int64_t first = 0; first < outputs_; first += kernel_->columns) {
+    const std::int64_t count = std::min(kernel_->columns, outputs_ - first);
+    const std::int64_t width = round_up(count, kernel_->lanes);
+    float* panel = panels + (first * inputs_);
+    if (count < width) {
+      std::fill_n(panel, width * inputs_, 0.0F);
+    }
+    fill(panel, width, first, count);
+  }
+}
+
 void PackedMatrix::pack(const float* weight, const Shape& shape) {
   outputs_ = shape.at(0);
   inputs_ = shape.at(1);
-  float* packed = panels_.reserve(round_up(outputs_, kernel_->lanes) * inputs_);
-  for (std::int64_t first = 0; first < outputs_; first += kernel_->columns) {
-    const std::int64_t end =
-        first + round_up(std::min(kernel_->columns, outputs_ - first), kernel_->lanes);
-    for (std::int64_t input = 0; input < inputs_; ++input) {
-      for (std::int64_t output = first; output < end; ++output) {
-        *packed++ = output < outputs_ ? weight[(output * inputs_) + input] : 0;
-      }
-    }
-  }
+  fill_panels([&](float* panel, std::int64_t width, std::int64_t first, std::int64_t count) {
+    row_functions().transpose({.from = weight + (first * inputs_),
+                               .from_stride = inputs_,
+                               .to = panel,
+                               .to_stride = width,
+                               .rows = count,
+                               .columns = inputs_});
+  });
+}
+
+void PackedMatrix::pack_transposed(const float* matrix, std::int64_t inputs, std::int64_t outputs) {
+  outputs_ = outputs;
+  inputs_ = inputs;
+  fill_panels([&](float* panel, std::int64_t width, std::int64_t first, std::int64_t count) {
+    row_functions().copy({.out = {panel, width},
+                          .in = {{{matrix + first, outputs}}},
+                          .rows = inputs,
+                          .width = count});
+  });
 }
 
 void PackedMatrix::multiply(const Product& product, Team& team) const {

@@ -25,6 +25,8 @@ class PackedMatrix {
  public:
   /// `weight` is [outputs, inputs].
   void pack(const float* weight, const Shape& shape);
+  /// `matrix` is [inputs, outputs].
+  void pack_transposed(const float* matrix, std::int64_t inputs, std::int64_t outputs);
 
   void multiply(const Product& product, Team& team) const;
 
@@ -34,6 +36,8 @@ class PackedMatrix {
     std::int64_t end;
   };
 
+  template <class Fill>
+  void fill_panels(const Fill& fill);
   void multiply_part(const Product& product, Range rows, Range panels) const;
 
   const PanelKernel* kernel_ = &panel_kernel();

@@ -13,7 +13,8 @@ namespace {
 struct InputSlot {
   Port port;
   std::string layer;
-  size_t layout;  // A scratch slot.
+  size_t layout;  // A scratch slot, as is the next.
+  size_t row_numbers;
 };
 
 struct ResultSlot {
@@ -36,6 +37,20 @@ View view_of(const Tensor& tensor, const InputSlot& slot, Frame& frame) {
   view.outer = keep(0, layout.outer);
   view.inner = keep(1, layout.inner);
   return view;
+}
+
+// Lists a sparse input's rows, and returns their numbers in that list.
+const std::int32_t* number_rows(const SparseRows& given, Buffer& buffer,
+                                std::vector<SparseRow>& list) {
+  auto* numbers = buffer.reserve<std::int32_t>(std::ssize(given.starts));
+  for (size_t row = 0; row + 1 < given.starts.size(); ++row) {
+    const auto first = static_cast<size_t>(given.starts[row]);
+    const size_t count = static_cast<size_t>(given.starts[row + 1]) - first;
+    numbers[row] = static_cast<std::int32_t>(list.size());
+    list.emplace_back(std::span(given.columns).subspan(first, count),
+                      given.values.empty() ? nullptr : given.values.data() + first);
+  }
+  return numbers;
 }
 
 Tensor take_result(const ResultSlot& slot, Frame& frame) {
@@ -71,10 +86,12 @@ class CpuProgram final : public Program {
   CpuProgram(const ir::Plan& plan, Preparation& prepare)
       : kernels_(plan.tasks, prepare),
         threads_(threads_for(plan)),
-        samples_(prepare.port(plan.graph.root->samples())) {
+        samples_(prepare.port(plan.graph.root->samples())),
+        sparse_slot_(prepare.new_scratch()) {
     for (const auto& node : plan.graph.root->nodes) {
       if (const auto* input = node->as<ir::Input>()) {
-        inputs_.emplace_back(prepare.port(node->result()), input->layer, prepare.new_scratch());
+        inputs_.emplace_back(prepare.port(node->result()), input->layer, prepare.new_scratch(),
+                             prepare.new_scratch());
       }
     }
     std::vector<bool> given_away(plan.graph.value_count);
@@ -92,9 +109,7 @@ class CpuProgram final : public Program {
     std::unique_ptr<Frame> frame = borrow_frame();
     frame->options = options;
     (*frame)[samples_].rows = samples;
-    for (const auto& [slot, tensor] : std::views::zip(inputs_, inputs)) {
-      (*frame)[slot.port] = view_of(tensor, slot, *frame);
-    }
+    set_inputs(*frame, inputs);
     run_kernels(*frame);
     std::vector<Tensor> results;
     results.reserve(results_.size());
@@ -107,6 +122,19 @@ class CpuProgram final : public Program {
   }
 
  private:
+  void set_inputs(Frame& frame, std::span<const Tensor> inputs) const {
+    auto& sparse_rows = frame.scratch<std::vector<SparseRow>>(sparse_slot_);
+    sparse_rows.assign(1, {});
+    for (const auto& [slot, tensor] : std::views::zip(inputs_, inputs)) {
+      frame[slot.port] = view_of(tensor, slot, frame);
+      if (is_sparse(tensor.element())) {
+        frame[slot.port].data =
+            number_rows(tensor.sparse_rows(), frame.scratch<Buffer>(slot.row_numbers), sparse_rows);
+      }
+    }
+    frame.sparse_rows = sparse_rows;
+  }
+
   void run_kernels(Frame& frame) const {
     const Team::Lease lease(frame.team, frame.options.threads, threads_);
     const FlushDenormals flush;
@@ -130,6 +158,7 @@ class CpuProgram final : public Program {
   KernelList kernels_;
   Threads threads_;
   Port samples_;  // Only its row count is ever read.
+  size_t sparse_slot_;
   std::vector<InputSlot> inputs_;
   std::vector<ResultSlot> results_;
   std::vector<Preparation::Constant> constants_;

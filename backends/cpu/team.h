@@ -53,6 +53,16 @@ class Team {
     }
   }
 
+  /// The same, calling `work(index)` for each index.
+  template <class Work>
+  void for_each(std::int64_t count, std::int64_t cycles_each, const Work& work) {
+    split(count, cycles_each, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t index = begin; index < end; ++index) {
+        work(index);
+      }
+    });
+  }
+
  private:
   // The fewest cycles of work that are worth handing to another thread.
   static constexpr std::int64_t least_own_part = 2'000;

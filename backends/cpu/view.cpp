@@ -14,12 +14,25 @@ void Segments::append(std::int64_t length) {
   offsets.push_back(static_cast<std::int32_t>(end));
 }
 
+std::int64_t Layout::sample_of(std::int64_t row) const {
+  for (const Segments* level : {inner, outer}) {
+    if (level != nullptr) {
+      row = std::ranges::upper_bound(level->offsets, row) - level->offsets.begin() - 1;
+    }
+  }
+  return row;
+}
+
 void check_same_lengths(const Segments& a, const Segments& b) {
   if (&a == &b || a.offsets == b.offsets) {
     return;
   }
+  if (a.count() != b.count()) {
+    ir::fail("there must be equally many sequences here, but '{}' has {}, and '{}' has {}",
+             a.origin, a.count(), b.origin, b.count());
+  }
   std::int64_t segment = 0;
-  while (segment + 1 < std::min(a.count(), b.count()) && a.length(segment) == b.length(segment)) {
+  while (a.length(segment) == b.length(segment)) {
     ++segment;
   }
   ir::fail(
@@ -34,6 +47,9 @@ void check_same_layout(const Layout& a, const Layout& b) {
   }
   if (a.inner != nullptr) {
     check_same_lengths(*a.inner, *b.inner);
+  }
+  if (a.rows != b.rows) {
+    ir::fail("values must have equally many rows here, but have {} and {}", a.rows, b.rows);
   }
 }
 

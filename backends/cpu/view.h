@@ -39,19 +39,48 @@ struct Layout {
 
   const Segments& innermost() const { return inner != nullptr ? *inner : *outer; }
 
+  /// The layout in which the innermost sequences have those lengths instead.
+  Layout with_innermost(const Segments& segments) const {
+    return Layout{.outer = inner != nullptr ? outer : nullptr}.deepened(segments);
+  }
+
+  /// The layout in which each row has become one of those sequences.
+  Layout deepened(const Segments& segments) const {
+    return {.rows = segments.offsets.back(),
+            .outer = outer != nullptr ? outer : &segments,
+            .inner = outer != nullptr ? &segments : nullptr};
+  }
+
+  /// The layout with one row for each innermost sequence.
+  Layout flattened() const {
+    return grouped_to(inner != nullptr ? Level::sequence : Level::sample);
+  }
+
   /// The layout with one row for each sample or for each sub-sequence of this one.
   Layout grouped_to(Level level) const {
     return level == Level::sample ? Layout{.rows = outer->count()}
                                   : Layout{.rows = inner->count(), .outer = outer};
   }
 
-  /// The rows that make up row `group` of `grouped_to(level)`.
+  std::int64_t sample_of(std::int64_t row) const;
+
+  /// The rows that make up row `group` of `grouped_to(level)`. A plain row makes up itself.
   RowRange rows_of(Level level, std::int64_t group) const {
+    if (outer == nullptr) {
+      return {.begin = static_cast<std::int32_t>(group),
+              .end = static_cast<std::int32_t>(group + 1)};
+    }
     if (level == Level::sample && inner != nullptr) {
       return {.begin = inner->begin(outer->begin(group)), .end = inner->begin(outer->end(group))};
     }
     return {.begin = innermost().begin(group), .end = innermost().end(group)};
   }
+};
+
+/// A sparse value holds, for each row, its number in a list of these. Number 0 is the empty row.
+struct SparseRow {
+  std::span<const std::int32_t> columns{};
+  const float* values = nullptr;  ///< Null means ones.
 };
 
 struct View : Layout {

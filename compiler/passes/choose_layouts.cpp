@@ -1,6 +1,7 @@
-// Each convolution and pooling becomes channels-last, between two transposes. Element-wise ops move
-// inside the second, and it then cancels against the first of the next one.
+// Each convolution becomes channels-last, between two transposes. Poolings and element-wise ops
+// move inside the second, and it then cancels against the first of the next one.
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/passes/passes.h"
 #include "compiler/rewriter.h"
@@ -11,21 +12,30 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-Shape planar_axes() {
-  return {2, 0, 1};
+// The axes of `image`, starting at `first`.
+Shape rotated_axes(const Value* image, size_t first) {
+  Shape axes(image->type.shape.size());
+  std::ranges::iota(axes, 0);
+  std::ranges::rotate(axes, axes.begin() + static_cast<std::ptrdiff_t>(first));
+  return axes;
+}
+
+Shape planar_axes(const Value* image) {
+  return rotated_axes(image, image->type.shape.size() - 1);
 }
 
 bool was_channels_last(const Value* image) {
   const auto* transpose = image->defined_by<ir::Transpose>();
-  return transpose != nullptr && transpose->axes == planar_axes();
+  return transpose != nullptr && transpose->axes == planar_axes(image);
 }
 
 Value* to_channels_last(ir::Builder& ops, Value* image) {
-  return was_channels_last(image) ? image->operand(0) : ops.add(ir::Transpose{{1, 2, 0}}, {image});
+  return was_channels_last(image) ? image->operand(0)
+                                  : ops.transpose(image, rotated_axes(image, 1));
 }
 
 Value* to_planar(ir::Builder& ops, Value* image) {
-  return ops.add(ir::Transpose{planar_axes()}, {image});
+  return ops.transpose(image, planar_axes(image));
 }
 
 template <class Kind>
@@ -47,7 +57,7 @@ Value* element_wise_channels_last(ir::Builder& ops, const ir::Node& node, Values
                              : operand->type.size() == 1;
   };
   if (node.result()->type.size() == 1 || !std::ranges::any_of(operands, was_channels_last) ||
-      !std::ranges::all_of(operands, is_ready) || shape.size() != 3) {
+      !std::ranges::all_of(operands, is_ready) || shape.size() < 3) {
     return nullptr;
   }
   for (Value*& operand : operands) {
@@ -64,7 +74,9 @@ ir::Graph choose_layouts(const ir::Graph& graph) {
                    if (const auto* conv = node.as<ir::Conv>()) {
                      return run_channels_last(ops, *conv, operands);
                    }
-                   if (const auto* pool = node.as<ir::Pool>()) {
+                   if (const auto* pool = node.as<ir::Pool>(); pool != nullptr &&
+                                                               pool->kind != ir::PoolKind::argmax &&
+                                                               was_channels_last(operands[0])) {
                      return run_channels_last(ops, *pool, operands);
                    }
                    return ir::is_any<ir::Unary, ir::Binary>(node.op)

@@ -24,7 +24,8 @@ Affine affine_of(ir::Builder& ops, const ir::BatchNorm& norm, const Values& oper
 // Whether `x` is (input, weight, optional bias), with the channels along the weight's first axis.
 bool is_plain_product(const Value* x) {
   if (const auto* conv = x->defined_by<ir::Conv>()) {
-    return !conv->relu && !conv->channels_last && x->node->operands.size() <= 3;
+    return !conv->relu && !conv->channels_last && !conv->transposed && x->operand(1)->is_shared() &&
+           x->node->operands.size() <= 3;
   }
   return x->defined_by<ir::Matmul>() != nullptr && x->type.shape.size() == 1;
 }
@@ -41,14 +42,25 @@ Value* fold_into(ir::Builder& ops, const ir::Node& product, const Affine& affine
   return ops.add(product.op, {product.operands[0], weight, bias});
 }
 
-// On an image, the norm is a 1 x 1 convolution of each channel, which later passes know well.
+// Whether `x` stems from a convolution through ops that will stay channels-last.
+bool follows_convolution(const Value* x) {
+  constexpr int farthest = 8;
+  for (int step = 0; step < farthest && x->node != nullptr &&
+                     ir::is_any<ir::Unary, ir::Binary, ir::Pool>(x->node->op);
+       ++step) {
+    x = x->operand(0);
+  }
+  return x->defined_by<ir::Conv>() != nullptr;
+}
+
+// Between convolutions, the norm is a 1 x 1 convolution of each channel, which keeps their layout.
 Value* apply(ir::Builder& ops, Value* x, const Affine& affine) {
   const Shape& shape = x->type.shape;
-  if (shape.size() == 1) {
-    return ops.plus(ops.times(x, affine.scale), affine.shift);
-  }
-  if (shape.size() != 3) {
-    return nullptr;
+  if (shape.size() != 3 || !follows_convolution(x)) {
+    Shape by_channel(shape.size(), 1);
+    by_channel.front() = shape.front();
+    Value* scaled = ops.times(x, ops.reshape(affine.scale, by_channel));
+    return ops.plus(scaled, ops.reshape(affine.shift, by_channel));
   }
   const ir::Conv conv{.stride = {1, 1}, .padding = {0, 0}, .dilation = {1, 1}, .groups = shape[0]};
   return ops.add(conv, {x, ops.reshape(affine.scale, {shape[0], 1, 1, 1}), affine.shift});

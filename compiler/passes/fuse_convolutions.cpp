@@ -21,7 +21,7 @@ Value* with_addend(ir::Builder& ops, const ir::Node& conv, Value* addend) {
     return nullptr;
   }
   if (operands.size() == 2) {
-    operands.push_back(ops.literal(0, {operands[1]->type.shape[0]}));
+    operands.push_back(ops.literal(0, {addend->type.shape[0]}));
   }
   operands.push_back(addend);
   return ops.add(conv.op, operands);

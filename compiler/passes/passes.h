@@ -42,6 +42,10 @@ ir::Graph merge_matmuls(const ir::Graph& graph);
 /// Lets a loop multiply what it attends to by the weight that follows, once, before it starts.
 ir::Graph premultiply_attention(const ir::Graph& graph);
 
+/// In a search, computes what does not depend on the last id once for each parent. It must follow
+/// `premultiply_attention`, and `hoist` must not follow it.
+ir::Graph share_between_siblings(const ir::Graph& graph);
+
 /// Moves a residual sum and a relu into the convolution before them.
 ir::Graph fuse_convolutions(const ir::Graph& graph);
 

@@ -1,12 +1,8 @@
 #include "netc/layers/arithmetic.h"
 
-#include <array>
-#include <cmath>
-#include <format>
-#include <limits>
-
 #include "ir/define_layer.h"
 #include "stdlib/layers/common.h"
+#include "stdlib/layers/geometry.h"
 
 namespace netc {
 namespace {
@@ -15,22 +11,13 @@ using ir::BinaryKind;
 using ir::Value;
 
 Value* side(const ir::Emitter& e, const Operand& operand, std::string_view argument) {
-  if (!operand.number) {
-    return e.floats(operand.layer, argument);
-  }
-  if (std::abs(*operand.number) > std::numeric_limits<float>::max()) {
-    ir::fail_at(argument, "{} is too large for a float32", *operand.number);
-  }
-  return e.ops().literal(static_cast<float>(*operand.number));
+  return operand.number ? layers::number(e, *operand.number, argument)
+                        : e.floats(operand.layer, argument);
 }
 
-// A shared value needs no expanding: row-wise ops apply it to every row.
 Value* combine(ir::Builder& ops, BinaryKind kind, Value* a, Value* b) {
-  const auto match = [&](Value* x, Value* other) {
-    return !x->is_shared() && x->type.level < other->type.level ? ops.expand(x, other) : x;
-  };
-  Value* left = match(a, b);
-  return ops.binary(kind, left, match(b, a));
+  Value* left = layers::match_level(ops, a, b);
+  return ops.binary(kind, left, layers::match_level(ops, b, a));
 }
 
 Value* arithmetic(const ir::Emitter& e, BinaryKind kind, const Arithmetic& layer) {
@@ -43,42 +30,106 @@ Value* arithmetic(const ir::Emitter& e, BinaryKind kind, const Arithmetic& layer
   return combine(e.ops(), kind, a, b);
 }
 
+// The number of neighbouring elements that share a slope.
+std::int64_t slope_span(const ir::Emitter& e, const Prelu& layer, const Type& type) {
+  if (!layer.channel_shared) {
+    if (layer.num_channels) {
+      ir::fail_at("num_channels", "'num_channels' of prelu needs channel_shared=false");
+    }
+    if (type.size() % e.at_least(1, layer.partial_sum, "partial_sum") != 0) {
+      ir::fail_at("partial_sum", "partial_sum is {}, but must divide the input: {}",
+                  layer.partial_sum, e.describe(layer.input));
+    }
+    return layer.partial_sum;
+  }
+  if (layer.partial_sum != 1) {
+    ir::fail_at("partial_sum", "prelu takes partial_sum or channel_shared, not both");
+  }
+  const std::int64_t channel =
+      layers::channel_size(e, layer.input, layer.num_channels.value_or(type.shape[0]));
+  return *layer.channel_shared ? type.size() : channel;
+}
+
 }  // namespace
 
-NETC_LAYER(add, Arithmetic, "a + b") {
+NETC_FAMILY("Arithmetic");
+
+NETC_LAYER(add, Arithmetic, "a + b",
+           "Shapes broadcast as in NumPy, and a row is repeated over a sequence") {
   return arithmetic(e, BinaryKind::add, layer);
 }
 
-NETC_LAYER(sub, Arithmetic, "a - b") {
+NETC_LAYER(sub, Arithmetic, "a - b",
+           "Shapes broadcast as in NumPy, and a row is repeated over a sequence") {
   return arithmetic(e, BinaryKind::sub, layer);
 }
 
-NETC_LAYER(mul, Arithmetic, "a * b") {
+NETC_LAYER(mul, Arithmetic, "a * b",
+           "Shapes broadcast as in NumPy, and a row is repeated over a sequence") {
   return arithmetic(e, BinaryKind::mul, layer);
 }
 
-NETC_LAYER(div, Arithmetic, "a / b") {
+NETC_LAYER(div, Arithmetic, "a / b",
+           "Shapes broadcast as in NumPy, and a row is repeated over a sequence") {
   return arithmetic(e, BinaryKind::div, layer);
 }
 
-NETC_LAYER(scaling, Scaling, "Each row of `input`, times the one float in that row of `weight`.") {
+NETC_LAYER(scaling, Weighted, "weight * input", "[...], weight [1] → the input's") {
   Value* x = e.floats(layer.input);
-  Value* weight = e.floats(layer.weight, "weight");
-  if (weight->type.size() != 1) {
-    ir::fail_at("weight", "'weight' of scaling must have size 1, but {}", e.describe(layer.weight));
-  }
-  return combine(e.ops(), BinaryKind::mul, x, weight);
+  return combine(e.ops(), BinaryKind::mul, x, layers::sized(e, layer.weight, 1, "weight"));
 }
 
-NETC_LAYER(dot_prod, DotProd, "The inner product of each pair of rows.") {
-  Value* a = e.floats(layer.input1, "input1");
-  Value* b = e.floats(layer.input2, "input2");
-  layers::check_one_level(e, std::array{layer.input1, layer.input2}, "input2");
-  if (a->type.size() != b->type.size()) {
-    ir::fail_at("input2", "the inputs of dot_prod must have one size, but {} and {}",
-                e.describe(layer.input1), e.describe(layer.input2));
+NETC_LAYER(power, Weighted, "input ^ weight", "[...], weight [1] → the input's") {
+  Value* x = e.floats(layer.input);
+  return combine(e.ops(), BinaryKind::pow, x, layers::sized(e, layer.weight, 1, "weight"));
+}
+
+NETC_LAYER(interpolation, Interpolation, "weight * input[0] + (1 - weight) * input[1]",
+           "[...], [...], weight [1] → the inputs'") {
+  if (layer.input.size() != 2) {
+    ir::fail_at("input", "interpolation needs two inputs, but got {}", layer.input.size());
   }
-  return e.ops().add(ir::Dot{}, {a, b});
+  ir::Builder& ops = e.ops();
+  Value* b = layers::partner(e, layer.input[0], layer.input[1], "input");
+  Value* weight = layers::sized(e, layer.weight, 1, "weight");
+  Value* first = combine(ops, BinaryKind::mul, e.floats(layer.input[0]), weight);
+  return ops.plus(first, combine(ops, BinaryKind::mul, b, ops.minus(ops.literal(1), weight)));
+}
+
+NETC_LAYER(slope_intercept, SlopeIntercept, "slope * x + intercept", "[...] → the same") {
+  Value* scaled = e.ops().times(e.floats(layer.input), layers::number(e, layer.slope, "slope"));
+  return e.ops().plus(scaled, layers::number(e, layer.intercept, "intercept"));
+}
+
+NETC_LAYER(clip, Clip, "x, clamped to [min, max].", "[...] → the same") {
+  if (*layer.min >= *layer.max) {
+    ir::fail_at("min", "'min' of clip must be below 'max', but they are {} and {}", *layer.min,
+                *layer.max);
+  }
+  Value* raised =
+      e.ops().binary(BinaryKind::max, e.floats(layer.input), layers::number(e, *layer.min, "min"));
+  return e.ops().binary(BinaryKind::min, raised, layers::number(e, *layer.max, "max"));
+}
+
+NETC_LAYER(scale_shift, ScaleShift, "weight * x + bias", "[...] → the same; weight [1], bias [1]") {
+  Value* x = e.floats(layer.input);
+  Value* scaled = e.ops().times(x, e.weight({1}, layer.param_attr));
+  Value* bias = e.bias({1}, layer.bias_attr);
+  return bias == nullptr ? scaled : e.ops().plus(scaled, bias);
+}
+
+NETC_LAYER(prelu, Prelu,
+           "x[i] where it is positive, and otherwise x[i] * weight[i // partial_sum]. "
+           "channel_shared=true gives one slope, and false one for each channel.",
+           "[D] → [D]; weight [D / partial_sum]") {
+  ir::Builder& ops = e.ops();
+  Value* x = e.floats(layer.input);
+  const std::int64_t span = slope_span(e, layer, x->type);
+  const std::int64_t count = x->type.size() / span;
+  Value* slopes = e.parameter("weight", {count}, {.mean = 0.25}, layer.param_attr);
+  Value* y =
+      ops.binary(BinaryKind::leak, ops.reshape(x, {count, span}), ops.reshape(slopes, {count, 1}));
+  return ops.reshape(y, x->type.shape);
 }
 
 Layer operator+(const Operand& a, const Operand& b) {

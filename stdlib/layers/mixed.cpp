@@ -1,8 +1,6 @@
 #include "netc/layers/mixed.h"
 
 #include <algorithm>
-#include <cmath>
-#include <ranges>
 
 #include "ir/arguments.h"
 #include "ir/define_layer.h"
@@ -48,30 +46,47 @@ ir::Values emit_terms(const ir::Emitter& e, const Mixed& layer) {
 
 }  // namespace
 
-NETC_LAYER(mixed, Mixed, "act(sum of projections, plus bias)") {
+NETC_FAMILY("Mixed layers");
+
+NETC_LAYER(mixed, Mixed, "act(sum of projections and operators, plus bias)",
+           "→ [size]; weight, or weight0, weight1, ...; bias [size], or one for each filter of a "
+           "first conv_projection") {
   layers::check_one_level(e, ir::layers_in(ir::to_call("mixed", layer)));
-  const ir::Values terms = emit_terms(e, layer);
-  Value* sum = terms.front();
-  for (Value* term : terms | std::views::drop(1)) {
-    sum = e.ops().plus(sum, e.ops().reshape(term, sum->type.shape));
-  }
-  return e.activate(layer.act, layers::add_bias(e, sum, layer.bias_attr));
+  Value* sum = layers::total(e.ops(), emit_terms(e, layer));
+  return e.activate(layer.act,
+                    layers::add_bias_after(e, &layer.input.front(), sum, layer.bias_attr));
 }
 
-NETC_PROJECTION(full_matrix_projection, WeightedProjection, "The input times a weight matrix.") {
-  Value* x = e.floats(layer.input);
+NETC_PROJECTION(full_matrix_projection, WeightedProjection,
+                "A projection: weight x. The input may be sparse.",
+                "[D] → [size]; weight [size, D]") {
+  Value* x = e.floats_or_sparse(layer.input);
   const std::optional<std::int64_t> size = projection_size(e, layer.size);
   return size ? layers::project(e, x, *size, layer.param_attr) : nullptr;
 }
 
-NETC_PROJECTION(table_projection, WeightedProjection, "The row of a table for each id.") {
+NETC_PROJECTION(trans_full_matrix_projection, WeightedProjection,
+                "A projection: x weight, for a weight that is tied to a projection the other way.",
+                "[D] → [size]; weight [D, size]") {
+  Value* x = e.floats_or_sparse(layer.input);
+  const std::optional<std::int64_t> size = projection_size(e, layer.size);
+  if (!size) {
+    return nullptr;
+  }
+  Value* weight = e.weight({layers::width_of(x), *size}, layer.param_attr);
+  return layers::multiply(e.ops(), x, e.ops().transpose(weight, {1, 0}));
+}
+
+NETC_PROJECTION(table_projection, WeightedProjection, "A projection: weight[id].",
+                "id[N] → [size]; weight [N, size]") {
   Value* ids = e.ids(layer.input);
   const std::optional<std::int64_t> size = projection_size(e, layer.size);
   return size ? layers::look_up(e, ids, *size, layer.param_attr) : nullptr;
 }
 
 NETC_PROJECTION(identity_projection, IdentityProjection,
-                "The input, or `size` of its columns from `offset` on.") {
+                "A projection: the input, or `size` of its columns from `offset` on.",
+                "[D] → [D] or [size]") {
   Value* x = e.floats(layer.input);
   if (!layer.offset && !layer.size) {
     return x;
@@ -86,14 +101,48 @@ NETC_PROJECTION(identity_projection, IdentityProjection,
   return e.ops().slice(e.ops().flatten(x), begin, end);
 }
 
-NETC_PROJECTION(dotmul_projection, DotmulProjection, "The input times a weight for each element.") {
+NETC_PROJECTION(
+    slice_projection, SliceProjection,
+    "A projection: the ranges [begin, end) of an image's channels or of a flat row, joined.",
+    "[C, ...] → [C', ...]") {
+  Value* x = e.floats(layer.input);
+  ir::Values parts;
+  for (const auto [begin, end] : layer.slices) {
+    if (begin < 0 || begin >= end || end > x->type.shape[0]) {
+      ir::fail_at("input", "slice_projection cannot take [{}, {}) of the first axis: {}", begin,
+                  end, e.describe(layer.input));
+    }
+    parts.push_back(e.ops().slice(x, begin, end));
+  }
+  return e.ops().concat(parts);
+}
+
+NETC_PROJECTION(dotmul_projection, DotmulProjection,
+                "A projection: weight * x, element by element.", "[D] → [D]; weight [D]") {
   Value* x = e.floats(layer.input);
   Value* weight = e.parameter("weight", {x->type.size()}, {.spread = 1}, layer.param_attr);
   return e.ops().times(x, e.ops().reshape(weight, x->type.shape));
 }
 
-NETC_PROJECTION(context_projection, ContextProjection,
-                "`context_len` neighbouring rows of a sequence, side by side.") {
+NETC_PROJECTION(scaling_projection, DotmulProjection, "A projection: weight * x.",
+                "[D] → [D]; weight [1]") {
+  Value* x = e.floats(layer.input);
+  return e.ops().times(x, e.weight({1}, layer.param_attr));
+}
+
+NETC_PROJECTION(dotmul_operator, DotmulOperator, "An operator: scale * a * b, element by element.",
+                "[D], [D] → [D]") {
+  Value* a = e.floats(layer.a, "a");
+  Value* product = e.ops().times(a, layers::partner(e, layer.a, layer.b, "b"));
+  return layer.scale == 1 ? product
+                          : e.ops().times(product, layers::number(e, layer.scale, "scale"));
+}
+
+NETC_PROJECTION(
+    context_projection, ContextProjection,
+    "A projection: the rows t + context_start, ... of a sequence, side by side. Past its ends come "
+    "learned rows, or with padding_attr=false, zeros.",
+    "sequence<[D]> → sequence<[context_len * D]>; weight [rows before + rows after, D]") {
   constexpr std::int64_t longest_context = 4096;
   e.sequence(layer.input);
   ir::Builder& ops = e.ops();

@@ -1,15 +1,15 @@
 #include "netc/layers/recurrent.h"
 
-#include <array>
-#include <functional>
-
 #include "ir/define_layer.h"
+#include "stdlib/layers/cells.h"
 #include "stdlib/layers/common.h"
 
 namespace netc {
 namespace {
 
 using ir::Value;
+
+using layers::blocks;
 
 // Checks that the input has `gates` times the cell's size, and returns that size.
 template <class Options>
@@ -28,18 +28,9 @@ std::int64_t cell_size(const ir::Emitter& e, const Options& layer, std::int64_t 
 
 Value* previous_state(const ir::Emitter& e, const Layer& input, const Layer& state,
                       std::string_view argument, std::int64_t size) {
-  Value* previous = e.floats(state, argument);
-  layers::check_one_level(e, std::array{input, state}, argument);
-  if (previous->type.size() != size) {
-    ir::fail_at(argument, "'{}' of {} must have size {}, but {}", argument, e.type(), size,
-                e.describe(state));
-  }
-  return e.ops().flatten(previous);
-}
-
-// Blocks [first, first + count) of `size` items each. Null stays null.
-Value* blocks(ir::Builder& ops, Value* x, std::int64_t size, int first, int count = 1) {
-  return x == nullptr ? nullptr : ops.slice(x, first * size, (first + count) * size);
+  e.floats(state, argument);
+  layers::check_one_level(e, {input, state}, argument);
+  return e.ops().flatten(layers::sized(e, state, size, argument));
 }
 
 // Returns h and c. `peepholes` may be null.
@@ -80,30 +71,39 @@ Value* gru_cell(const ir::Emitter& e, const Options& layer, Value* x, Value* bef
   return ops.plus(before, ops.times(blocks(ops, gates, size, 0), change));
 }
 
-using Cell = std::function<ir::Values(Value* x, const ir::Values& states)>;
+template <class Options>
+Value* run_from_zeros(const ir::Emitter& e, const Options& layer, size_t states, std::int64_t size,
+                      const layers::Cell& cell) {
+  const ir::Values zeros(states, e.ops().literal(0, {size}));
+  return layers::run_cell(e.ops(), e.sequence(layer.input), layer.reverse, zeros, cell).outputs;
+}
 
-// Runs a cell over each innermost sequence, from states of zeros, and returns its first state.
-Value* run_cell(ir::Builder& ops, Value* x, bool reverse, size_t state_count, std::int64_t size,
-                const Cell& cell) {
-  if (x->type.level == Level::nested) {
-    const ir::ScanView outer = ops.open_scan({}, {x}, {});
-    Value* inner = run_cell(ops, ops.gather(x, outer.rows(0)), reverse, state_count, size, cell);
-    return ops.close_scan({}, {inner}).result();
-  }
-  Value* zeros = ops.per_sample(ops.literal(0, {size}));
-  const ir::ScanView scan =
-      ops.open_scan({.reverse = reverse}, {x}, ir::Values(state_count, zeros));
-  ir::Values states;
-  for (size_t index = 0; index < state_count; ++index) {
-    states.push_back(scan.state(index));
-  }
-  const ir::Values next = cell(ops.flatten(ops.gather(x, scan.rows(0))), states);
-  return ops.close_scan(next, {next.front()}).result(state_count);
+Value* one_gru_step(const ir::Emitter& e, const GruStep& layer) {
+  const std::int64_t size = cell_size(e, layer, 3);
+  Value* before = previous_state(e, layer.input, layer.output_mem, "output_mem", size);
+  return gru_cell(e, layer, e.ops().flatten(e.value(layer.input)), before);
 }
 
 }  // namespace
 
-NETC_LAYER(lstmemory, Lstmemory, "An LSTM with peepholes over a sequence of 4 * size floats.") {
+NETC_FAMILY("Recurrent layers");
+
+NETC_LAYER(recurrent, Recurrent, "h = act(x + weight h' + bias), where h' is the previous step's.",
+           "sequence<[H]> → sequence<[H]>; weight [H, H], bias [H]") {
+  const std::int64_t size = e.floats(layer.input)->type.size();
+  Value* weight = e.weight({size, size}, layer.param_attr);
+  Value* bias = e.bias({size}, layer.bias_attr);
+  const auto step = [&](Value* x, const ir::Values& states) {
+    return ir::Values{
+        e.activate(layer.act, e.ops().plus(x, e.ops().matmul(states[0], weight, bias)))};
+  };
+  return run_from_zeros(e, layer, 1, size, step);
+}
+
+NETC_LAYER(lstmemory, Lstmemory,
+           "[g i f o] = x + weight h' + b; c = act(g) gate_act(i + p_i c') + c' gate_act(f + p_f "
+           "c'); h = gate_act(o + p_o c) state_act(c).",
+           "sequence<[4 H]> → sequence<[H]>; weight [4 H, H], bias [7 H] = b, p_i, p_f, p_o") {
   ir::Builder& ops = e.ops();
   const std::int64_t size = cell_size(e, layer, 4);
   Value* weight = e.weight({4 * size, size}, layer.param_attr);
@@ -112,11 +112,13 @@ NETC_LAYER(lstmemory, Lstmemory, "An LSTM with peepholes over a sequence of 4 * 
     Value* gates = ops.plus(x, ops.matmul(states[0], weight, blocks(ops, bias, size, 0, 4)));
     return lstm_cell(e, layer, gates, states[1], blocks(ops, bias, size, 4, 3));
   };
-  return run_cell(ops, e.sequence(layer.input), layer.reverse, 2, size, step);
+  return run_from_zeros(e, layer, 2, size, step);
 }
 
 NETC_LAYER(lstm_step, LstmStep,
-           "One LSTM step from its 4 * size summed inputs and the cell state.") {
+           "One step of lstmemory from its summed inputs [g i f o] and the state c. Its secondary "
+           "output \"state\" is the next c.",
+           "[4 H], [H] → [H]; bias [3 H] = p_i, p_f, p_o") {
   const std::int64_t size = cell_size(e, layer, 4);
   Value* before = previous_state(e, layer.input, layer.state, "state", size);
   Value* gates = e.ops().flatten(e.value(layer.input));
@@ -125,18 +127,25 @@ NETC_LAYER(lstm_step, LstmStep,
   return next[0];
 }
 
-NETC_LAYER(grumemory, Grumemory, "A GRU over a sequence of 3 * size floats.") {
+NETC_LAYER(
+    grumemory, Grumemory,
+    "[u r] = gate_act(x_ur + W_ur h' + b_ur); g = act(x_g + W_g (r h') + b_g); h = (1 - u) h' + u "
+    "g.",
+    "sequence<[3 H]> → sequence<[H]>; weight [3 H, H] and bias [3 H], in the order u, r, g") {
   const std::int64_t size = cell_size(e, layer, 3);
   const auto step = [&](Value* x, const ir::Values& states) {
     return ir::Values{gru_cell(e, layer, x, states[0])};
   };
-  return run_cell(e.ops(), e.sequence(layer.input), layer.reverse, 1, size, step);
+  return run_from_zeros(e, layer, 1, size, step);
 }
 
-NETC_LAYER(gru_step, GruStep, "One GRU step from its 3 * size inputs and the previous output.") {
-  const std::int64_t size = cell_size(e, layer, 3);
-  Value* before = previous_state(e, layer.input, layer.output_mem, "output_mem", size);
-  return gru_cell(e, layer, e.ops().flatten(e.value(layer.input)), before);
+NETC_LAYER(gru_step, GruStep, "One step of grumemory, from the previous output.",
+           "[3 H], [H] → [H]; parameters as grumemory") {
+  return one_gru_step(e, layer);
+}
+
+NETC_LAYER(gru_step_naive, GruStep, "gru_step.", "[3 H], [H] → [H]; parameters as grumemory") {
+  return one_gru_step(e, layer);
 }
 
 }  // namespace netc

@@ -42,27 +42,53 @@ Value* end_of(const ir::Emitter& e, const SequenceEnd& layer, bool last) {
   return e.ops().add(ir::Gather{.fill = 0}, {rows, ends});
 }
 
-}  // namespace
-
-NETC_LAYER(pooling, Pooling, "The max, avg, sum or sum / sqrt(length) of each sequence.") {
+ir::Reduction reduction_of(const Pooling& layer) {
   constexpr std::array reductions{ir::Reduction::max, ir::Reduction::mean, ir::Reduction::sum,
                                   ir::Reduction::sum_over_sqrt};
+  const size_t index = std::to_underlying(layer.pooling_type);
+  if (index >= reductions.size()) {
+    ir::fail_at("pooling_type", "{} is for images; a sequence takes max, avg, sum or square_root_n",
+                words_of(layer.pooling_type).at(index));
+  }
+  if (layer.output_max_index && layer.pooling_type != PoolingType::max) {
+    ir::fail_at("output_max_index", "output_max_index needs pooling_type=max");
+  }
+  return layer.output_max_index ? ir::Reduction::argmax : reductions.at(index);
+}
+
+}  // namespace
+
+NETC_FAMILY("Sequences");
+
+NETC_LAYER(
+    pooling, Pooling,
+    "The max, avg, sum or sum / sqrt(length) of each sequence, sub-sequence or window of `stride` "
+    "rows, plus bias. output_max_index gives where in it each maximum is. An empty one gives "
+    "zeros.",
+    "sequence<[D]> → [D], or with a stride or agg_level=to_sequence, sequence<[D]>; bias [D]") {
   e.floats(layer.input);
   const auto [rows, level] = segments_of(e, layer, false);
-  const ir::SegmentReduce op{.kind = reductions.at(std::to_underlying(layer.pooling_type)),
-                             .level = level};
+  const ir::SegmentReduce op{.kind = reduction_of(layer), .level = level};
   return layers::add_bias(e, e.ops().add(op, {rows}), layer.bias_attr);
 }
 
-NETC_LAYER(first_seq, SequenceEnd, "The first row of each sequence.") {
+NETC_LAYER(first_seq, SequenceEnd,
+           "The first row of each sequence, sub-sequence or window of `stride` rows, of which the "
+           "short one is first.",
+           "as pooling") {
   return end_of(e, layer, false);
 }
 
-NETC_LAYER(last_seq, SequenceEnd, "The last row of each sequence.") {
+NETC_LAYER(last_seq, SequenceEnd,
+           "The last row of each sequence, sub-sequence or window of `stride` rows, of which the "
+           "short one is last.",
+           "as pooling") {
   return end_of(e, layer, true);
 }
 
-NETC_LAYER(expand, Expand, "Each row of `input`, repeated over its sequence in `expand_as`.") {
+NETC_LAYER(expand, Expand,
+           "Each row of `input`, repeated over its sequence in `expand_as`, plus bias.",
+           "[D], a sequence → sequence<[D]>; sequence<[D]>, a nested one → nested<[D]>; bias [D]") {
   Value* x = layer.bias_attr.attr ? e.floats(layer.input) : e.value(layer.input);
   Value* like = e.sequence(layer.expand_as, "expand_as");
   if (x->type.level >= like->type.level) {
@@ -77,6 +103,15 @@ NETC_LAYER(expand, Expand, "Each row of `input`, repeated over its sequence in `
                 e.describe(layer.input));
   }
   return layers::add_bias(e, e.ops().expand(x, like), layer.bias_attr);
+}
+
+NETC_LAYER(kmax_seq_score, KmaxSeqScore,
+           "The positions of the beam_size best scores of each innermost sequence, best first, as "
+           "floats, and then -1.",
+           "sequence<[1]> → [beam_size]") {
+  e.sequence(layer.input);
+  return e.ops().add(ir::SegmentTopK{e.at_least(1, layer.beam_size, "beam_size")},
+                     {layers::sized(e, layer.input, 1, "input")});
 }
 
 }  // namespace netc

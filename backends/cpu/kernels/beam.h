@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/simd/row_functions.h"
-#include "ir/ops.h"
+#include "ir/ops/loop.h"
 
 namespace netc::backends::cpu {
 
@@ -37,14 +37,20 @@ class Beam {
     std::int32_t before;
   };
 
-  void rank_extensions(const float* log_probabilities, const RowFunctions& functions);
+  void rank_extensions(size_t parent, const float* log_probabilities, size_t capacity,
+                       const RowFunctions& functions);
+  bool ends(const Hypothesis& extension) const;
+  void follow_standard_rule(const float* log_probabilities, const RowFunctions& functions);
+  void follow_paddle_rule(const float* log_probabilities, const RowFunctions& functions);
 
   ir::Search search_{};
   size_t results_ = 0;
   std::int64_t length_ = 0;
+  float lowest_finished_ = 0;  // Under Paddle's rule, the least score that was ever kept.
   std::vector<Hypothesis> live_;
   std::vector<Hypothesis> finished_;
   std::vector<Hypothesis> ranked_;
+  std::vector<Hypothesis> continued_;
   std::vector<Link> trail_;  // Hypotheses share their common beginnings.
 };
 

@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <bit>
+
+#include <limits>
 #include <map>
 #include <memory>
 #include <mutex>
+
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -22,6 +25,7 @@ namespace {
 using dnnl::memory;
 
 constexpr std::int64_t largest_block = 64;
+constexpr auto f32 = memory::data_type::f32;
 
 const dnnl::engine& engine() {
   static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
@@ -60,74 +64,89 @@ class Geometry {
         source_(node.operands[0]->type.shape),
         filter_(node.operands[1]->type.shape),
         result_(node.result()->type.shape),
-        operands_(node.operands.size()) {}
+        operands_(node.operands.size()) {
+    filter_[0] /= op_.groups;
+    filter_.insert(filter_.begin(), op_.groups);
+  }
 
   bool has_bias() const { return operands_ > 2; }
   bool has_addend() const { return operands_ > 3; }
+
+  // oneDNN's axes are groups, outputs and inputs even where the filter is transposed.
   memory::desc plain_filter() const {
-    return filter(op_.groups == 1 ? memory::format_tag::oihw : memory::format_tag::goihw);
+    Shape dims = filter_;
+    Shape strides = ir::strides_of(dims);
+    if (op_.transposed) {
+      std::swap(dims[1], dims[2]);
+      std::swap(strides[1], strides[2]);
+    }
+    const int first = op_.groups == 1 ? 1 : 0;
+    return {{dims.begin() + first, dims.end()},
+            f32,
+            memory::dims(strides.begin() + first, strides.end())};
   }
 
-  dnnl::convolution_forward::primitive_desc describe(std::int64_t count) const {
-    dnnl::post_ops after;
-    if (has_addend()) {
-      after.append_binary(dnnl::algorithm::binary_add, images(count, result_));
-    }
-    if (op_.relu) {
-      after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-    }
-    dnnl::primitive_attr attributes;
-    attributes.set_post_ops(after);
-    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-    attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
-    const memory::desc bias =
-        has_bias() ? memory::desc({filter_[0]}, memory::data_type::f32, memory::format_tag::a)
-                   : memory::desc();
-    // oneDNN counts the gaps between a filter's taps, so an undilated one has 0.
-    const memory::dims gaps{op_.dilation[0] - 1, op_.dilation[1] - 1};
-    return {engine(),
-            dnnl::prop_kind::forward_inference,
-            dnnl::algorithm::convolution_direct,
-            images(count, source_),
-            filter(memory::format_tag::any),
-            bias,
-            images(count, result_),
-            op_.stride,
-            gaps,
-            op_.padding,
-            op_.padding,
-            attributes};
+  dnnl::primitive_desc describe(std::int64_t count) const {
+    return op_.transposed
+               ? describe<dnnl::deconvolution_forward>(dnnl::algorithm::deconvolution_direct, count)
+               : describe<dnnl::convolution_forward>(dnnl::algorithm::convolution_direct, count);
   }
 
  private:
-  memory::desc images(std::int64_t count, const Shape& shape) const {
-    if (op_.channels_last) {
-      return {
-          {count, shape[2], shape[0], shape[1]}, memory::data_type::f32, memory::format_tag::nhwc};
-    }
-    return {
-        {count, shape[0], shape[1], shape[2]}, memory::data_type::f32, memory::format_tag::nchw};
+  template <class Kind>
+  dnnl::primitive_desc describe(dnnl::algorithm algorithm, std::int64_t count) const {
+    const memory::desc result = images(count, result_);
+    const memory::desc filter(plain_filter().get_dims(), f32, memory::format_tag::any);
+    const memory::desc bias = has_bias()
+                                  ? memory::desc({result.get_dims()[1]}, f32, memory::format_tag::a)
+                                  : memory::desc();
+    // oneDNN counts the gaps between a filter's taps, so an undilated one has 0.
+    memory::dims gaps = op_.dilation;
+    std::ranges::for_each(gaps, [](std::int64_t& gap) { --gap; });
+    return typename Kind::primitive_desc(engine(), dnnl::prop_kind::forward_inference, algorithm,
+                                         images(count, source_), filter, bias, result, op_.stride,
+                                         gaps, op_.padding, op_.padding, attributes(result));
   }
 
-  memory::desc filter(memory::format_tag tag) const {
-    memory::dims dims = filter_;
-    if (op_.groups > 1) {
-      dims[0] /= op_.groups;
-      dims.insert(dims.begin(), op_.groups);
+  dnnl::primitive_attr attributes(const memory::desc& result) const {
+    dnnl::post_ops after;
+    if (has_addend()) {
+      after.append_binary(dnnl::algorithm::binary_add, result);
     }
-    return {dims, memory::data_type::f32, tag};
+    if (op_.relu) {
+      // oneDNN's own relu turns NaN into 0. This is x * clamp(huge * x, 0, 1), and abs clears a -0.
+      after.append_eltwise(dnnl::algorithm::eltwise_hardswish, std::numeric_limits<float>::max(),
+                           0);
+      after.append_eltwise(dnnl::algorithm::eltwise_abs, 0, 0);
+    }
+    dnnl::primitive_attr chosen;
+    chosen.set_post_ops(after);
+    chosen.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+    chosen.set_fpmath_mode(dnnl::fpmath_mode::strict);
+    return chosen;
+  }
+
+  memory::desc images(std::int64_t count, Shape shape) const {
+    using enum memory::format_tag;
+    const bool volume = shape.size() == 4;
+    std::ranges::rotate(shape, shape.end() - (op_.channels_last ? 1 : 0));
+    shape.insert(shape.begin(), count);
+    if (op_.channels_last) {
+      return {shape, f32, volume ? ndhwc : nhwc};
+    }
+    return {shape, f32, volume ? ncdhw : nchw};
   }
 
   ir::Conv op_;
   Shape source_;
-  Shape filter_;
+  Shape filter_;  // Its first axis is the groups.
   Shape result_;
   size_t operands_;
 };
 
 struct Primitive {
-  dnnl::convolution_forward::primitive_desc description;
-  dnnl::convolution_forward convolution;
+  dnnl::primitive_desc description;
+  dnnl::primitive convolution;
   memory filter;  // Empty unless the filter is constant.
 };
 
@@ -151,7 +170,7 @@ class Primitives {
     }
     const auto description = geometry_.describe(images);
     return made_[key] = {.description = description,
-                         .convolution = dnnl::convolution_forward(description),
+                         .convolution = dnnl::primitive(description),
                          .filter = filter_as(description.weights_desc())};
   }
 
@@ -174,7 +193,9 @@ class Primitives {
 class Convolution {
  public:
   Convolution(const ir::Conv& op, const Site& site)
-      : out_(site.output()), scratch_(site.prepare.new_scratch()) {
+      : out_(site.output()),
+        filter_per_image_(!site.operand(1)->is_shared()),
+        scratch_(site.prepare.new_scratch()) {
     const Tensor* filter = site.prepare.constant(site.operand(1));
     primitives_ = std::make_shared<Primitives>(Geometry(op, site.node()), filter);
     for (size_t operand = 0; operand < site.operand_count(); ++operand) {
@@ -187,12 +208,15 @@ class Convolution {
     if (primitives_->geometry().has_addend()) {
       check_same_layout(x, frame[in_[3]]);
     }
+    if (filter_per_image_) {
+      check_same_layout(x, frame[in_[1]]);
+    }
     float* result = frame.allocate(out_, x);
     const int threads = omp_in_parallel() != 0 ? 1 : frame.team.size();
     const OfferedThreads offer(threads);
     for (std::int64_t first = 0; first < x.rows;) {
-      const auto block = static_cast<std::int64_t>(
-          std::bit_floor(static_cast<std::uint64_t>(std::min(x.rows - first, largest_block))));
+      const auto block = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(
+          std::min(x.rows - first, filter_per_image_ ? 1 : largest_block))));
       run(primitives_->get(block, threads), frame, first, result);
       first += block;
     }
@@ -215,15 +239,17 @@ class Convolution {
         static_cast<std::int64_t>(description.scratchpad_desc().get_size() / sizeof(float)) + 1;
     std::unordered_map<int, memory> arguments{
         {DNNL_ARG_SRC, wrap(description.src_desc(), from_first(in_[0]))},
-        {DNNL_ARG_WEIGHTS, primitive.filter
-                               ? primitive.filter
-                               : reordered(wrap(geometry.plain_filter(), frame[in_[1]].data),
-                                           description.weights_desc())},
+        {DNNL_ARG_WEIGHTS,
+         primitive.filter
+             ? primitive.filter
+             : reordered(wrap(geometry.plain_filter(),
+                              filter_per_image_ ? from_first(in_[1]) : frame[in_[1]].data),
+                         description.weights_desc())},
         {DNNL_ARG_DST, wrap(description.dst_desc(), result + (first * out_.width))},
         {DNNL_ARG_SCRATCHPAD,
          wrap(description.scratchpad_desc(), scratch.memory.reserve(scratch_floats))}};
     if (geometry.has_bias()) {
-      arguments[DNNL_ARG_BIAS] = wrap(description.bias_desc(), frame[in_[2]].data);
+      arguments[DNNL_ARG_BIAS] = wrap(description.weights_desc(1), frame[in_[2]].data);
     }
     if (geometry.has_addend()) {
       arguments[DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1] =
@@ -235,6 +261,7 @@ class Convolution {
 
   std::vector<Port> in_;
   Port out_;
+  bool filter_per_image_;
   size_t scratch_;
   std::shared_ptr<Primitives> primitives_;
 };

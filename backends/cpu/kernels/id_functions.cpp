@@ -1,7 +1,10 @@
 #include "backends/cpu/kernels/id_functions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <span>
+#include <vector>
 
 #include "ir/messages.h"
 
@@ -26,6 +29,22 @@ std::int64_t checked(std::int64_t id, std::int64_t limit) {
   return id;
 }
 
+void sum_weights(std::span<const float> weights, std::vector<float>& sums) {
+  sums.resize(weights.size());
+  double total = 0;
+  float least = 0;
+  for (size_t index = 0; index < weights.size(); ++index) {
+    total += weights[index];
+    least = std::min(least, weights[index]);
+    sums[index] = static_cast<float>(total);
+  }
+  if (least < 0 || !std::isnormal(sums.back())) {
+    ir::fail(
+        "an id is drawn from probabilities, but a row is all zeros, or has a value that is "
+        "negative or not finite");
+  }
+}
+
 }  // namespace
 
 template <bool Fill>
@@ -46,20 +65,63 @@ template void gather_rows<true>(const RowArgs&);
 
 void pick(const RowArgs& args) {
   for (std::int64_t row = 0; row < args.rows; ++row) {
-    *args.out.row(row) = args.in[0].row(row)[checked(read_id(args.in[1].row(row)), args.width)];
+    const std::int64_t item = checked(read_id(args.in[1].row(row)), args.limit);
+    std::copy_n(args.in[0].row(row) + (item * args.width), args.width, args.out.row(row));
   }
 }
 
-void argmax(const RowArgs& args) {
+void gather_dot(const RowArgs& args) {
+  const RowFunction dot = row_functions().dot;
   for (std::int64_t row = 0; row < args.rows; ++row) {
-    const float* x = args.in[0].row(row);
-    write_id(std::max_element(x, x + args.width) - x, args.out.row(row));
+    const float* x = args.in[2].row(row);
+    for (std::int64_t item = 0; item < args.count; ++item) {
+      const auto position = static_cast<std::int64_t>(args.in[1].row(row)[item]);
+      float* out = args.out.row(row) + item;
+      if (position == -1) {
+        *out = 0;
+        continue;
+      }
+      const float* other = args.in[0].data + (checked(position, args.limit) * args.width);
+      if (args.width == 1) {
+        *out = *x * *other;
+      } else {
+        dot({.out = {out}, .in = {{{x}, {other}}}, .width = args.width});
+      }
+    }
   }
 }
+
+template <bool Cumulative>
+void draw(const RowArgs& args) {
+  static thread_local std::vector<float> own_sums;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    std::span sums(args.in[0].row(row), static_cast<size_t>(args.width));
+    if constexpr (!Cumulative) {
+      sum_weights(sums, own_sums);
+      sums = own_sums;
+    }
+    for (std::int64_t item = 0; item < args.count; ++item) {
+      // The first sum to reach a point in (0, total] is never that of a weight of 0.
+      const float point = (1 - args.in[1].row(row)[item]) * sums.back();
+      args.out.row(row)[item] =
+          static_cast<float>(std::ranges::lower_bound(sums, point) - sums.begin());
+    }
+  }
+}
+
+template void draw<false>(const RowArgs&);
+template void draw<true>(const RowArgs&);
 
 void id_to_float(const RowArgs& args) {
   for (std::int64_t row = 0; row < args.rows; ++row) {
     *args.out.row(row) = static_cast<float>(read_id(args.in[0].row(row)));
+  }
+}
+
+void float_to_id(const RowArgs& args) {
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    write_id(checked(static_cast<std::int64_t>(*args.in[0].row(row)), args.limit),
+             args.out.row(row));
   }
 }
 

@@ -1,7 +1,8 @@
-// Pooling and batch norm. oneDNN refuses Paddle's windows that lie wholly in the padding, and an
-// optimised graph has no batch norm left, so both are written here.
+// Resampling, and the batch norm that only an unoptimised graph still has.
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <vector>
 
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/simd/row_functions.h"
@@ -9,105 +10,84 @@
 namespace netc::backends::cpu {
 namespace {
 
-// A planar image is as many channels-last images as it has channels, each with one.
-struct Planes {
-  std::int64_t count;
-  std::int64_t height;
-  std::int64_t width;
-  std::int64_t channels;
-
-  Planes(const Shape& shape, bool channels_last)
-      : count(channels_last ? 1 : shape[0]),
-        height(shape[channels_last ? 0 : 1]),
-        width(shape[channels_last ? 1 : 2]),
-        channels(channels_last ? shape[2] : 1) {}
+// A pixel of the result lies between two of the source.
+struct Tap {
+  std::array<std::int32_t, 2> sources;
+  std::array<float, 2> weights;
 };
 
-class Pooler {
- public:
-  Pooler(const ir::Pool& op, const Site& site)
-      : op_(op),
-        from_(site.operand(0)->type.shape, op.channels_last),
-        to_(site.node().result()->type.shape, op.channels_last),
-        in_(site.input(0)),
-        out_(site.output()),
-        combine_(row_functions().binary(
-            op.kind == ir::PoolKind::max ? ir::BinaryKind::max : ir::BinaryKind::add,
-            Scalar::neither)),
-        divide_(row_functions().binary(ir::BinaryKind::div, Scalar::right)) {}
+std::vector<Tap> taps_of(std::int64_t from, std::int64_t to) {
+  const std::int64_t intervals = std::max<std::int64_t>(to - 1, 1);
+  std::vector<Tap> taps;
+  for (std::int64_t pixel = 0; pixel < to; ++pixel) {
+    const auto first = static_cast<std::int32_t>(pixel * (from - 1) / intervals);
+    const float share =
+        static_cast<float>(pixel * (from - 1) % intervals) / static_cast<float>(intervals);
+    taps.push_back(
+        {.sources = {first, share > 0 ? first + 1 : first}, .weights = {1 - share, share}});
+  }
+  return taps;
+}
 
-  void operator()(Frame& frame) const {
-    const View& x = frame[in_];
-    float* result = frame.allocate(out_, x);
-    const std::int64_t cycles =
-        to_.width * (op_.window[0] * op_.window[1]) * (4 + (to_.channels / 8));
-    frame.team.split(
-        x.rows * to_.count * to_.height, cycles, [&](std::int64_t begin, std::int64_t end) {
-          for (std::int64_t line = begin; line < end; ++line) {
-            const float* plane =
-                x.floats() + (line / to_.height * from_.height * from_.width * from_.channels);
-            const Span rows = window(line % to_.height, 0, from_.height);
-            for (std::int64_t column = 0; column < to_.width; ++column) {
-              pool(plane, rows, window(column, 1, from_.width),
-                   result + (((line * to_.width) + column) * to_.channels));
-            }
-          }
-        });
+// Each line is stretched once, and each line of the result then mixes two of those.
+class Resampler {
+ public:
+  Resampler(const Shape& from, const Shape& to)
+      : height_(from[1]),
+        width_(from[2]),
+        lines_(taps_of(from[1], to[0])),
+        columns_(taps_of(from[2], to[1])) {}
+
+  void run(const float* plane, float* out) const {
+    static thread_local Buffer buffer;
+    const std::int64_t width = std::ssize(columns_);
+    float* stretched = buffer.reserve(height_ * width);
+    std::int32_t ready = 0;
+    for (const Tap& line : lines_) {
+      for (ready = std::max(ready, line.sources[0]); ready <= line.sources[1]; ++ready) {
+        stretch(plane + (ready * width_), stretched + (ready * width));
+      }
+      functions_->weighted_sum({.out = out,
+                                .table = stretched,
+                                .index = line.sources.data(),
+                                .weights = line.weights.data(),
+                                .count = 2,
+                                .width = width});
+      out += width;
+    }
   }
 
  private:
-  struct Span {
-    std::int64_t first;
-    std::int64_t count;
-  };
-
-  Span window(std::int64_t position, size_t axis, std::int64_t extent) const {
-    const std::int64_t start = (position * op_.stride[axis]) - op_.padding[axis];
-    const std::int64_t first = std::max<std::int64_t>(start, 0);
-    return {.first = first, .count = std::min(start + op_.window[axis], extent) - first};
-  }
-
-  void pool(const float* plane, Span rows, Span columns, float* out) const {
-    const std::int64_t channels = from_.channels;
-    const bool empty = rows.count <= 0 || columns.count <= 0;
-    const bool max = op_.kind == ir::PoolKind::max;
-    std::fill_n(out, channels, max && !empty ? -INFINITY : 0.0F);
-    if (empty) {
-      return;
-    }
-    for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
-      const float* pixels = plane + (((row * from_.width) + columns.first) * channels);
-      combine_({.out = {out, 0},
-                .in = {{{out, 0}, {pixels, channels}}},
-                .rows = columns.count,
-                .width = channels});
-    }
-    if (!max) {
-      const auto area =
-          static_cast<float>(op_.kind == ir::PoolKind::mean ? rows.count * columns.count
-                                                            : op_.window[0] * op_.window[1]);
-      divide_({.out = {out, 0}, .in = {{{out, 0}, {&area, 0}}}, .width = channels});
+  void stretch(const float* line, float* out) const {
+    for (const auto& [sources, weights] : columns_) {
+      *out++ = (weights[0] * line[sources[0]]) + (weights[1] * line[sources[1]]);
     }
   }
 
-  ir::Pool op_;
-  Planes from_;
-  Planes to_;
-  Port in_;
-  Port out_;
-  RowFunction combine_;
-  RowFunction divide_;
+  std::int64_t height_;
+  std::int64_t width_;
+  std::vector<Tap> lines_;
+  std::vector<Tap> columns_;
+  const RowFunctions* functions_ = &row_functions();
 };
 
 }  // namespace
 
-Kernel make_kernel(const ir::Pool& op, const Site& site) {
-  return Pooler(op, site);
+Kernel make_kernel(const ir::Resample& op, const Site& site) {
+  const Shape& shape = site.operand(0)->type.shape;
+  return [resampler = Resampler(shape, op.extent), channels = shape[0], in = site.input(0),
+          out = site.output()](Frame& frame) {
+    const View& x = frame[in];
+    float* result = frame.allocate(out, x);
+    frame.team.for_each(x.rows * channels, out.width / channels, [&](std::int64_t plane) {
+      resampler.run(x.floats() + (plane * (in.width / channels)),
+                    result + (plane * (out.width / channels)));
+    });
+  };
 }
 
 Kernel make_kernel(const ir::BatchNorm& op, const Site& site) {
-  return [epsilon = op.epsilon, in = site.prepare.read_all(site.node().operands),
-          out = site.output()](Frame& frame) {
+  return [epsilon = op.epsilon, in = site.inputs(), out = site.output()](Frame& frame) {
     const View& x = frame[in[0]];
     float* result = frame.allocate(out, x);
     const std::int64_t channels = in[1].width;

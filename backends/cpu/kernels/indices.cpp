@@ -1,5 +1,6 @@
 // Kernels that turn a layout into row indices.
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <optional>
 
@@ -18,6 +19,14 @@ Index neighbour(const ir::Neighbours& op, RowRange sequence, Index row) {
   }
   const Index edge = target < sequence.begin ? sequence.begin : sequence.end;
   return inside ? -1 : static_cast<Index>(*op.padding_before + target - edge);
+}
+
+void count_rows_by_sample(const Layout& x, Segments& counts) {
+  counts.clear(x.outer->origin);
+  for (std::int64_t sample = 0; sample < x.outer->count(); ++sample) {
+    const RowRange rows = x.rows_of(Level::sample, sample);
+    counts.append(rows.end - rows.begin);
+  }
 }
 
 void append_windows(const ir::Windows& op, std::int64_t length, OwnedLayout& layout) {
@@ -91,6 +100,19 @@ Kernel make_kernel(const ir::Windows& op, const Site& site) {
     auto* index = frame.allocate<Index>(
         out, {.rows = x.rows, .outer = &layout.outer, .inner = &layout.inner});
     std::iota(index, index + x.rows, 0);
+  };
+}
+
+Kernel make_kernel(const ir::Regrouped& /*op*/, const Site& site) {
+  return [in = site.inputs(), out = site.output(),
+          scratch = site.prepare.new_scratch()](Frame& frame) {
+    auto& [own, wanted] = frame.scratch<std::array<Segments, 2>>(scratch);
+    count_rows_by_sample(frame[in.front()], own);
+    count_rows_by_sample(frame[in.back()], wanted);
+    check_same_lengths(own, wanted);
+    const Layout layout = in.size() > 1 ? frame[in[1]] : Layout{}.deepened(own);
+    auto* index = frame.allocate<Index>(out, layout);
+    std::iota(index, index + layout.rows, 0);
   };
 }
 

@@ -21,8 +21,7 @@ View take(const View& source, std::int64_t width, Indices chosen, Buffer& buffer
   float* const data = buffer.reserve(layout.rows * width);
   float* next = data;
   for (const std::int32_t sample : chosen) {
-    const RowRange rows = ragged ? source.rows_of(Level::sample, sample)
-                                 : RowRange{.begin = sample, .end = sample + 1};
+    const RowRange rows = source.rows_of(Level::sample, sample);
     next = std::copy(source.floats() + (rows.begin * width), source.floats() + (rows.end * width),
                      next);
   }

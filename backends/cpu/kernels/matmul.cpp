@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -44,6 +45,59 @@ class Weight {
   size_t scratch_;
 };
 
+// One product of a batch_matmul, whose sides both change from call to call.
+class MatrixProduct {
+ public:
+  MatrixProduct(const ir::BatchMatmul& op, const Site& site)
+      : rows_(site.operand(0)->type.shape[1]),
+        depth_(site.operand(0)->type.shape[2]),
+        b_shape_{site.node().result()->type.shape[2], depth_},
+        transposed_(op.transposed || columns() == 1) {}
+
+  std::int64_t cycles() const {
+    return (std::max<std::int64_t>(rows_, 8) * depth_ * columns() / 32) + 20;
+  }
+
+  void run(const float* a, const float* b, float* out, Team& team) const {
+    constexpr std::int64_t fewest_rows_to_pack_for = 3;
+    if (columns() == 1) {
+      functions_->dot(
+          {.out = {out, 1}, .in = {{{a, depth_}, {b, 0}}}, .rows = rows_, .width = depth_});
+    } else if (rows_ >= fewest_rows_to_pack_for) {
+      static thread_local PackedMatrix packed;
+      transposed_ ? packed.pack(b, b_shape_) : packed.pack_transposed(b, depth_, columns());
+      packed.multiply({.x = a, .bias = nullptr, .out = out, .rows = rows_}, team);
+    } else {
+      for (std::int64_t row = 0; row < rows_; ++row) {
+        multiply_row(a + (row * depth_), b, out + (row * columns()));
+      }
+    }
+  }
+
+ private:
+  std::int64_t columns() const { return b_shape_[0]; }
+
+  void multiply_row(const float* a, const float* b, float* out) const {
+    if (transposed_) {
+      functions_->dot(
+          {.out = {out, 1}, .in = {{{a, 0}, {b, depth_}}}, .rows = columns(), .width = depth_});
+    } else {
+      functions_->weighted_sum({.out = out,
+                                .table = b,
+                                .index = nullptr,
+                                .weights = a,
+                                .count = depth_,
+                                .width = columns()});
+    }
+  }
+
+  std::int64_t rows_;
+  std::int64_t depth_;
+  Shape b_shape_;
+  bool transposed_;
+  const RowFunctions* functions_ = &row_functions();
+};
+
 // Compares multiply-adds, for a table of which `reads` sums, over all lanes and steps, are taken.
 bool premultiplying_pays(const Layout& table, double reads, const Weight& weight) {
   const auto rows = static_cast<double>(table.rows);
@@ -70,6 +124,33 @@ Kernel make_kernel(const ir::Matmul& /*op*/, const Site& site) {
                             .bias = bias ? frame[*bias].floats() : nullptr,
                             .out = frame.allocate(out, input),
                             .rows = input.rows * (x.width / weight.inputs())});
+  };
+}
+
+Kernel make_kernel(const ir::BatchMatmul& op, const Site& site) {
+  const std::array shared{site.operand(0)->is_shared(), site.operand(1)->is_shared()};
+  return [product = MatrixProduct(op, site), stack = site.operand(0)->type.shape[0], shared,
+          in = site.inputs(), out = site.output()](Frame& frame) {
+    const Layout& layout = frame[in[shared[0] ? 1 : 0]];
+    if (!shared[1]) {
+      check_same_layout(layout, frame[in[1]]);
+    }
+    float* result = frame.allocate(out, layout);
+    const auto multiply = [&](std::int64_t index, Team& team) {
+      const auto matrix = [&](size_t side) {
+        return frame[in[side]].floats() +
+               ((shared[side] ? index % stack : index) * (in[side].width / stack));
+      };
+      product.run(matrix(0), matrix(1), result + (index * (out.width / stack)), team);
+    };
+    if (layout.rows * stack == 1) {
+      multiply(0, frame.team);
+      return;
+    }
+    frame.team.for_each(layout.rows * stack, product.cycles(), [&](std::int64_t index) {
+      Team alone;
+      multiply(index, alone);
+    });
   };
 }
 

@@ -1,9 +1,10 @@
-// Transposing and broadcasting are one copy, with different strides.
+// Kernels that move the elements of a row. All but padding are one copy, with different strides.
 #include <algorithm>
 #include <span>
 #include <vector>
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/simd/row_functions.h"
 
 namespace netc::backends::cpu {
 namespace {
@@ -13,16 +14,6 @@ struct Axis {
   std::int64_t extent;
   std::int64_t stride;
 };
-
-Shape strides_of(const Shape& shape) {
-  Shape strides(shape.size());
-  std::int64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= shape[axis];
-  }
-  return strides;
-}
 
 // Drops axes of extent 1, and joins neighbours that the source also walks as one.
 std::vector<Axis> simplified(const std::vector<Axis>& axes) {
@@ -40,15 +31,35 @@ std::vector<Axis> simplified(const std::vector<Axis>& axes) {
   return fewer;
 }
 
-// Tiles keep both the reads and the writes of a transpose within a few cache lines.
+void copy_line(const float* from, float* to, Axis line) {
+  if (line.stride == 1) {
+    std::copy_n(from, line.extent, to);
+  } else if (line.stride == 0) {
+    row_functions().fill({.out = {to}, .in = {{{from}}}, .width = line.extent});
+  } else {
+    for (std::int64_t index = 0; index < line.extent; ++index) {
+      to[index] = from[index * line.stride];
+    }
+  }
+}
+
 void copy_plane(const float* from, float* to, Axis rows, Axis columns) {
-  constexpr std::int64_t tile = 16;
-  for (std::int64_t top = 0; top < rows.extent; top += tile) {
-    const std::int64_t bottom = std::min(top + tile, rows.extent);
-    for (std::int64_t column = 0; column < columns.extent; ++column) {
-      for (std::int64_t row = top; row < bottom; ++row) {
-        to[(row * columns.extent) + column] = from[(row * rows.stride) + (column * columns.stride)];
-      }
+  const RowFunctions& functions = row_functions();
+  if (columns.stride == 0 || columns.stride == 1) {
+    (columns.stride == 0 ? functions.fill : functions.copy)({.out = {to, columns.extent},
+                                                             .in = {{{from, rows.stride}}},
+                                                             .rows = rows.extent,
+                                                             .width = columns.extent});
+  } else if (rows.stride == 1) {
+    functions.transpose({.from = from,
+                         .from_stride = columns.stride,
+                         .to = to,
+                         .to_stride = columns.extent,
+                         .rows = columns.extent,
+                         .columns = rows.extent});
+  } else {
+    for (std::int64_t row = 0; row < rows.extent; ++row) {
+      copy_line(from + (row * rows.stride), to + (row * columns.extent), columns);
     }
   }
 }
@@ -56,37 +67,93 @@ void copy_plane(const float* from, float* to, Axis rows, Axis columns) {
 // Returns the end of what it wrote.
 float* copy(const float* from, float* to, std::span<const Axis> axes) {
   if (axes.size() == 1) {
-    for (std::int64_t index = 0; index < axes[0].extent; ++index) {
-      *to++ = from[index * axes[0].stride];
-    }
-  } else if (axes.size() == 2 && axes[1].stride > 1) {
+    copy_line(from, to, axes[0]);
+    return to + axes[0].extent;
+  }
+  if (axes.size() == 2) {
     copy_plane(from, to, axes[0], axes[1]);
-    to += axes[0].extent * axes[1].extent;
-  } else {
-    for (std::int64_t index = 0; index < axes[0].extent; ++index) {
-      to = copy(from + (index * axes[0].stride), to, axes.subspan(1));
-    }
+    return to + (axes[0].extent * axes[1].extent);
+  }
+  for (std::int64_t index = 0; index < axes[0].extent; ++index) {
+    to = copy(from + (index * axes[0].stride), to, axes.subspan(1));
   }
   return to;
 }
 
-Kernel make_copy(const std::vector<Axis>& row_axes, const Site& site) {
-  return [axes = simplified(row_axes), in = site.input(0), out = site.output()](Frame& frame) {
+// The rows are one more axis, so that many short ones are copied as a plane.
+Kernel make_copy(const std::vector<Axis>& row_axes, const Site& site, std::int64_t offset = 0) {
+  std::vector<Axis> axes = simplified(row_axes);
+  axes.insert(axes.begin(), {.extent = 1, .stride = site.input(0).width});
+  return [axes, offset, in = site.input(0), out = site.output()](Frame& frame) {
     const View& x = frame[in];
     float* result = frame.allocate(out, x);
     frame.team.split(x.rows, out.width, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t row = begin; row < end; ++row) {
-        copy(x.floats() + (row * in.width), result + (row * out.width), axes);
-      }
+      static thread_local std::vector<Axis> part;
+      part = axes;
+      part.front().extent = end - begin;
+      copy(x.floats() + (begin * in.width) + offset, result + (begin * out.width), part);
     });
   };
 }
 
+// The padding along one axis, in elements of the result.
+struct Margin {
+  std::int64_t before;
+  std::int64_t extent;
+  std::int64_t after;
+};
+
+// Advances both pointers.
+void pad(const float*& from, float*& to, std::span<const Margin> margins) {
+  const Margin& margin = margins.front();
+  to = std::fill_n(to, margin.before, 0.0F);
+  if (margins.size() == 1) {
+    to = std::copy_n(from, margin.extent, to);
+    from += margin.extent;
+  }
+  for (std::int64_t index = 0; margins.size() > 1 && index < margin.extent; ++index) {
+    pad(from, to, margins.subspan(1));
+  }
+  to = std::fill_n(to, margin.after, 0.0F);
+}
+
 }  // namespace
+
+Kernel make_kernel(const ir::Strided& op, const Site& site) {
+  std::vector<Axis> axes;
+  axes.reserve(op.shape.size());
+  for (size_t axis = 0; axis < op.shape.size(); ++axis) {
+    axes.emplace_back(op.shape[axis], op.strides[axis]);
+  }
+  return make_copy(axes, site, op.offset);
+}
+
+Kernel make_kernel(const ir::Pad& op, const Site& site) {
+  const Shape& shape = site.operand(0)->type.shape;
+  const Shape strides = ir::strides_of(site.node().result()->type.shape);
+  std::vector<Margin> margins;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axis > 0 && op.before[axis] + op.after[axis] == 0) {
+      margins.back().extent *= shape[axis];
+    } else {
+      margins.emplace_back(op.before[axis] * strides[axis], shape[axis],
+                           op.after[axis] * strides[axis]);
+    }
+  }
+  return [margins, in = site.input(0), out = site.output()](Frame& frame) {
+    const View& x = frame[in];
+    float* result = frame.allocate(out, x);
+    frame.team.for_each(x.rows, out.width / 4, [&](std::int64_t row) {
+      const float* from = x.floats() + (row * in.width);
+      float* to = result + (row * out.width);
+      pad(from, to, margins);
+    });
+  };
+}
 
 Kernel make_kernel(const ir::Transpose& op, const Site& site) {
   const Shape& shape = site.operand(0)->type.shape;
-  const Shape strides = strides_of(shape);
+  const Shape strides = ir::strides_of(shape);
   std::vector<Axis> axes;
   axes.reserve(shape.size());
   for (const std::int64_t axis : op.axes) {
@@ -98,7 +165,7 @@ Kernel make_kernel(const ir::Transpose& op, const Site& site) {
 Kernel make_kernel(const ir::Broadcast& op, const Site& site) {
   Shape shape = site.operand(0)->type.shape;
   shape.insert(shape.begin(), op.shape.size() - shape.size(), 1);
-  const Shape strides = strides_of(shape);
+  const Shape strides = ir::strides_of(shape);
   std::vector<Axis> axes;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     axes.emplace_back(op.shape[axis], shape[axis] == 1 ? 0 : strides[axis]);

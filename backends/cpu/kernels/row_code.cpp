@@ -23,6 +23,10 @@ bool is_shared_scalar(const Value* value) {
   return value->is_shared() && value->type.size() == 1;
 }
 
+std::int64_t elements_from(const Shape& shape, std::int64_t axis) {
+  return element_count(Shape(shape.begin() + axis, shape.end()));
+}
+
 // The width of all values, if the task is element-wise and repeats no row; otherwise 1.
 std::int64_t uniform_width(const ir::Task& task) {
   const Type& type = task.nodes.front()->result()->type;
@@ -112,7 +116,10 @@ class RowCompiler {
   void lay_out_registers() {
     constexpr std::int64_t floats_in_cache = 4096;
     constexpr std::int64_t line = 16;
-    const std::int64_t widest = std::ranges::max(code_.instructions, {}, &Instruction::width).width;
+    const std::int64_t widest =
+        std::ranges::max(code_.instructions | std::views::transform([](const Instruction& each) {
+                           return each.width * each.parts;
+                         }));
     const std::int64_t row_floats = std::ranges::fold_left(register_widths_, widest, std::plus{});
     code_.tile_rows = std::max<std::int64_t>(floats_in_cache / row_floats, 1);
     code_.tile_rows -= code_.tile_rows > line ? code_.tile_rows % line : 0;
@@ -165,9 +172,15 @@ class RowCompiler {
       return;
     }
     Instruction instruction = select(node);
-    instruction.out = target;
+    const auto move_to = [](Place& place, const Place& found) {
+      place = {.area = found.area,
+               .offset = found.offset,
+               .stride = found.stride,
+               .part_stride = place.part_stride};
+    };
+    move_to(instruction.out, target);
     for (const auto& [place, operand] : std::views::zip(instruction.in, node.operands)) {
-      place = places_.at(operand);
+      move_to(place, places_.at(operand));
     }
     if (node.as<ir::Gather>() != nullptr) {
       instruction.in[0].stride = 0;
@@ -186,15 +199,30 @@ class RowCompiler {
             [&](const ir::Binary& op) { return binary(op, node); },
             [&](const ir::Gather& op) { return gather(op, node); },
             [&](const ir::Dot&) { return plain(functions_->dot); },
-            [&](const ir::Softmax& op) {
-              return plain(op.log ? functions_->log_softmax : functions_->softmax);
-            },
+            [&](const ir::Softmax& op) { return softmax(op, x->type.shape); },
+            [&](const ir::Reduce& op) { return reduce(op, x->type.shape); },
             [&](const ir::LayerNorm& op) { return plain(functions_->layer_norm, op.epsilon); },
-            [&](const ir::ArgMax&) { return plain(argmax); },
-            [&](const ir::Pick&) { return plain(pick); },
+            [&](const ir::ArgMax&) { return plain(functions_->argmax); },
+            [&](const ir::Pick&) {
+              return Instruction{
+                  .function = pick, .width = width_of(node.result()), .limit = x->type.shape[0]};
+            },
+            [&](const ir::GatherDot&) {
+              return Instruction{.function = gather_dot,
+                                 .width = width_of(node.operands[2]),
+                                 .count = width_of(node.result()),
+                                 .limit = x->type.shape[0]};
+            },
+            [&](const ir::Draw& op) {
+              return Instruction{.function = op.cumulative ? draw<true> : draw<false>,
+                                 .width = width_of(x),
+                                 .count = width_of(node.result())};
+            },
             [&](const ir::ToFloat&) { return plain(id_to_float); },
             [&](const ir::ToId& op) {
-              return Instruction{.function = checked_id, .width = 1, .limit = op.range};
+              const bool of_float = x->type.element == Element::f32;
+              return Instruction{
+                  .function = of_float ? float_to_id : checked_id, .width = 1, .limit = op.range};
             },
             [](const auto&) -> Instruction { throw InternalError("this op is not row-wise"); },
         },
@@ -205,7 +233,51 @@ class RowCompiler {
     return {.function = functions_->unary(op.kind), .width = width_of(x), .flat = is_dense(x)};
   }
 
+  Instruction softmax(const ir::Softmax& op, const Shape& shape) const {
+    const std::int64_t width = elements_from(shape, op.first_axis);
+    return {.function = op.log ? functions_->log_softmax : functions_->softmax,
+            .out = {.part_stride = width},
+            .in = {{{.part_stride = width}}},
+            .width = width,
+            .parts = element_count(shape) / width};
+  }
+
+  Instruction reduce(const ir::Reduce& op, const Shape& shape) const {
+    const std::int64_t part = elements_from(shape, op.begin);
+    const std::int64_t width = elements_from(shape, op.end);
+    return {.function = functions_->reduce(op.kind),
+            .out = {.part_stride = width},
+            .in = {{{.part_stride = part}}},
+            .width = width,
+            .parts = element_count(shape) / part,
+            .count = part / width};
+  }
+
+  // Each side has all the parts of the result or one, and each of its parts all the elements or
+  // one.
+  Instruction binary_in_parts(const ir::Binary& op, const Node& node, std::int64_t split) const {
+    const std::int64_t width = elements_from(node.result()->type.shape, split);
+    Instruction instruction{
+        .out = {.part_stride = width}, .width = width, .parts = node.result()->type.size() / width};
+    Scalar side = Scalar::neither;
+    for (const size_t index : {0UZ, 1UZ}) {
+      const Type& type = node.operands[index]->type;
+      const std::int64_t own_width = elements_from(type.shape, split);
+      instruction.in[index].part_stride = type.size() > own_width ? own_width : 0;
+      if (own_width < width) {
+        side = index == 0 ? Scalar::left : Scalar::right;
+      }
+    }
+    instruction.function = functions_->binary(op.kind, side);
+    return instruction;
+  }
+
   Instruction binary(const ir::Binary& op, const Node& node) const {
+    const size_t split =
+        ir::broadcast_split(node.operands[0]->type.shape, node.operands[1]->type.shape).value();
+    if (split > 0) {
+      return binary_in_parts(op, node, static_cast<std::int64_t>(split));
+    }
     const std::int64_t width = width_of(node.result());
     const auto is_repeated = [&](const Value* x) {
       return width_of(x) == 1 && places_.at(x).stride == 0;
@@ -236,7 +308,8 @@ class RowCompiler {
 
   void add(const Instruction& instruction) {
     code_.instructions.push_back(instruction);
-    code_.cycles_per_row += (instruction.flat ? 0 : 10) + (instruction.width / 4) + 1;
+    const std::int64_t cycles = (instruction.flat ? 0 : 10) + (instruction.width / 4) + 1;
+    code_.cycles_per_row += cycles * instruction.parts * instruction.count;
   }
 
   const ir::Task* task_;

@@ -17,6 +17,7 @@ struct Place {
   size_t area = 0;
   std::int64_t offset = 0;
   std::int64_t stride = 0;  ///< 0 for a shared value, and for a table.
+  std::int64_t part_stride = 0;
 };
 
 struct Instruction {
@@ -24,6 +25,9 @@ struct Instruction {
   Place out{};
   std::array<Place, 3> in{};
   std::int64_t width = 0;
+  /// An op along a row's last axes treats each of so many parts of the row as a row of its own.
+  std::int64_t parts = 1;
+  std::int64_t count = 1;
   float scalar = 0;
   std::int64_t limit = 0;
   bool limited_by_table = false;  ///< The limit is the number of rows of the first operand.

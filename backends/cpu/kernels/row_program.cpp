@@ -24,6 +24,19 @@ std::vector<Port> row_inputs(const ir::Task& task, const Preparation& prepare) {
   return ports;
 }
 
+void run_in_parts(const Instruction& instruction, const RowArgs& whole) {
+  RowArgs args = whole;
+  args.rows = instruction.parts;
+  for (std::int64_t row = 0; row < whole.rows; ++row) {
+    args.out = {.data = whole.out.row(row), .stride = instruction.out.part_stride};
+    for (size_t index = 0; index < args.in.size(); ++index) {
+      args.in[index] = {.data = whole.in[index].row(row),
+                        .stride = instruction.in[index].part_stride};
+    }
+    instruction.function(args);
+  }
+}
+
 class RowProgram {
  public:
   RowProgram(const ir::Task& task, Preparation& prepare)
@@ -38,7 +51,7 @@ class RowProgram {
   void operator()(Frame& frame) const {
     static constexpr View single_row;
     const Layout& layout = row_inputs_.empty() ? single_row : frame[row_inputs_.front()];
-    for (size_t index = 1; layout.outer != nullptr && index < row_inputs_.size(); ++index) {
+    for (size_t index = 1; index < row_inputs_.size(); ++index) {
       check_same_layout(layout, frame[row_inputs_[index]]);
     }
     for (const Port& output : outputs_) {
@@ -62,16 +75,21 @@ class RowProgram {
       const std::int64_t rows = std::min(code_.tile_rows, end - first);
       for (const Instruction& instruction : code_.instructions) {
         const Strided<const float> out = locate(instruction.out);
-        instruction.function({
-            .out = {.data = const_cast<float*>(out.data),
-                    .stride = out.stride},  // NOLINT(*-const-cast)
+        const RowArgs args{
+            .out = {.data = const_cast<float*>(out.data), .stride = out.stride},
             .in = {locate(instruction.in[0]), locate(instruction.in[1]), locate(instruction.in[2])},
             .rows = instruction.flat ? 1 : rows,
             .width = instruction.flat ? rows * instruction.width : instruction.width,
+            .count = instruction.count,
             .scalar = instruction.scalar,
             .limit = instruction.limited_by_table ? frame[areas_[instruction.in[0].area]].rows
                                                   : instruction.limit,
-        });
+        };
+        if (instruction.parts == 1) {
+          instruction.function(args);
+        } else {
+          run_in_parts(instruction, args);
+        }
       }
     }
   }

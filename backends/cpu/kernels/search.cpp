@@ -37,6 +37,8 @@ struct Lanes {
   std::vector<Index> samples;
   std::vector<Index> parents;
   std::vector<Index> previous_ids;
+  std::vector<Index> eldest;
+  std::vector<Index> families;
 
   void clear() {
     samples.clear();
@@ -52,6 +54,22 @@ struct Lanes {
       previous_ids.push_back(hypothesis.id);
     }
   }
+
+  // `family_of` is working memory.
+  void find_families(std::vector<Index>& family_of) {
+    const auto [lowest, highest] = std::ranges::minmax(parents);
+    family_of.assign(static_cast<size_t>(highest - lowest) + 1, -1);
+    eldest.clear();
+    families.clear();
+    for (const Index parent : parents) {
+      Index& family = family_of[static_cast<size_t>(parent - lowest)];
+      if (family == -1) {
+        family = static_cast<Index>(eldest.size());
+        eldest.push_back(static_cast<Index>(families.size()));
+      }
+      families.push_back(family);
+    }
+  }
 };
 
 class SearchKernel {
@@ -64,6 +82,8 @@ class SearchKernel {
         chunk_slot_(site.prepare.new_scratch()) {
     const ir::ScanView scan(site.node());
     previous_id_ = site.prepare.port(scan.previous_id());
+    eldest_ = site.prepare.port(scan.eldest());
+    family_ = site.prepare.port(scan.family());
     log_probabilities_ = site.prepare.port(scan.outputs().front());
     for (const size_t result : {0UZ, 1UZ}) {
       if (std::ranges::contains(site.task.outputs, scan.stacked(result))) {
@@ -93,11 +113,12 @@ class SearchKernel {
   struct Chunk {
     std::vector<Beam> beams;
     Lanes lanes;
+    std::vector<Index> family_of;
   };
 
   void run_chunk(Frame& frame, const ir::Search& search, Indices samples,
                  std::vector<Found>& found) const {
-    auto& [beams, lanes] = frame.scratch<Chunk>(chunk_slot_);
+    auto& [beams, lanes, family_of] = frame.scratch<Chunk>(chunk_slot_);
     beams.resize(std::max(beams.size(), samples.size()));
     lanes.clear();
     for (const auto& [beam, sample] : std::views::zip(beams, samples)) {
@@ -107,7 +128,10 @@ class SearchKernel {
     loop_.start(frame);
     for (Index step = 0; !lanes.samples.empty(); ++step) {
       loop_.carry(frame, lanes.parents);
+      lanes.find_families(family_of);
       frame[previous_id_] = view_of(lanes.previous_ids);
+      frame[eldest_] = view_of(lanes.eldest);
+      frame[family_] = view_of(lanes.families);
       loop_.step(frame, step, lanes.samples);
       advance(frame[log_probabilities_].floats(), beams, samples, lanes);
     }
@@ -152,6 +176,8 @@ class SearchKernel {
   size_t batch_slot_;
   size_t chunk_slot_;
   Port previous_id_;
+  Port eldest_;
+  Port family_;
   Port log_probabilities_;
   std::optional<Port> ids_;  // Each is empty if nothing reads it.
   std::optional<Port> scores_;

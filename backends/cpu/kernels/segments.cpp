@@ -14,9 +14,8 @@ class Reducer {
   Reducer(ir::Reduction kind, std::int64_t width)
       : kind_(kind),
         width_(width),
-        combine_(row_functions().binary(
-            kind == ir::Reduction::max ? ir::BinaryKind::max : ir::BinaryKind::add,
-            Scalar::neither)),
+        reduce_(row_functions().reduce(kind == ir::Reduction::max ? ir::BinaryKind::max
+                                                                  : ir::BinaryKind::add)),
         divide_(row_functions().binary(ir::BinaryKind::div, Scalar::right)) {}
 
   void reduce(const float* rows, std::int64_t count, float* out) const {
@@ -24,11 +23,11 @@ class Reducer {
       std::fill_n(out, width_, 0.0F);
       return;
     }
-    std::copy_n(rows, width_, out);
-    combine_({.out = {out, 0},
-              .in = {{{out, 0}, {rows + width_, width_}}},
-              .rows = count - 1,
-              .width = width_});
+    if (kind_ == ir::Reduction::argmax) {
+      find_maxima(rows, count, out);
+      return;
+    }
+    reduce_({.out = {out}, .in = {{{rows}}}, .width = width_, .count = count});
     if (kind_ == ir::Reduction::mean || kind_ == ir::Reduction::sum_over_sqrt) {
       const auto length = static_cast<float>(count);
       const float divisor = kind_ == ir::Reduction::mean ? length : std::sqrt(length);
@@ -37,9 +36,25 @@ class Reducer {
   }
 
  private:
+  // From the last row to the first, so that the first of equal maxima counts.
+  void find_maxima(const float* rows, std::int64_t count, float* out) const {
+    static thread_local Buffer buffer;
+    float* maxima = buffer.reserve(width_);
+    row_functions().reduce(ir::BinaryKind::max)(
+        {.out = {maxima}, .in = {{{rows}}}, .width = width_, .count = count});
+    for (std::int64_t row = count - 1; row >= 0; --row) {
+      for (std::int64_t column = 0; column < width_; ++column) {
+        if (const float value = rows[(row * width_) + column];
+            value == maxima[column] || std::isnan(value)) {
+          out[column] = static_cast<float>(row);
+        }
+      }
+    }
+  }
+
   ir::Reduction kind_;
   std::int64_t width_;
-  RowFunction combine_;
+  RowFunction reduce_;
   RowFunction divide_;
 };
 

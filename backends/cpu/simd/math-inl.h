@@ -13,7 +13,7 @@
 #include <limits>
 #include <numbers>
 
-#include "ir/ops.h"
+#include "ir/ops/rows.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace netc::backends::cpu::HWY_NAMESPACE {
@@ -106,6 +106,38 @@ HWY_INLINE Vector softplus(Vector x) {
   return hn::Add(at_least(x, splat(0)), hn::Log1p(Floats(), bounded_exp(hn::Neg(hn::Abs(x)))));
 }
 
+// x times the normal distribution function, whose tail is formula 7.1.26 of Abramowitz and Stegun.
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector z = hn::Min(hn::Mul(hn::Abs(x), splat(std::numbers::sqrt2_v<float> / 2)), splat(10));
+  const Vector t = hn::Div(splat(1), hn::MulAdd(z, splat(0.3275911F), splat(1)));
+  Vector series = hn::MulAdd(t, splat(1.061405429F / 2), splat(-1.453152027F / 2));
+  series = hn::MulAdd(t, series, splat(1.421413741F / 2));
+  series = hn::MulAdd(t, series, splat(-0.284496736F / 2));
+  series = hn::MulAdd(t, series, splat(0.254829592F / 2));
+  const Vector tail = hn::Mul(hn::Mul(t, series), bounded_exp(hn::Neg(hn::Mul(z, z))));
+  return hn::NegMulAdd(z, hn::Mul(tail, splat(std::numbers::sqrt2_v<float>)),
+                       at_least(x, splat(0)));
+}
+
+HWY_INLINE Vector pow(Vector x, Vector y) {
+  const Vector magnitude = exp(hn::Mul(y, log(hn::Abs(x))));
+  const Vector half = hn::Mul(y, splat(0.5F));
+  const Vector whole_power =
+      hn::IfThenElse(hn::Eq(hn::Floor(half), half), magnitude, hn::Neg(magnitude));
+  const Vector of_negative =
+      hn::IfThenElse(hn::Eq(hn::Floor(y), y), whole_power, hn::NaN(Floats()));
+  const Vector power = hn::IfThenElse(hn::Lt(x, splat(0)), of_negative, magnitude);
+  return hn::IfThenElse(hn::Or(hn::Eq(y, splat(0)), hn::Eq(x, splat(1))), splat(1), power);
+}
+
+/// log(exp(a) + exp(b) + exp(c)), of which any may be minus infinity.
+HWY_INLINE Vector log_sum_exp(Vector a, Vector b, Vector c) {
+  const Vector max =
+      hn::Max(hn::Max(a, b), hn::Max(c, splat(std::numeric_limits<float>::lowest())));
+  const Vector two = hn::Add(bounded_exp(hn::Sub(a, max)), bounded_exp(hn::Sub(b, max)));
+  return hn::Add(max, log(hn::Add(two, bounded_exp(hn::Sub(c, max)))));
+}
+
 template <ir::UnaryKind Kind>
 HWY_INLINE Vector apply(Vector x) {
   switch (Kind) {
@@ -117,6 +149,8 @@ HWY_INLINE Vector apply(Vector x) {
       return log(x);
     case ir::UnaryKind::sqrt:
       return hn::Sqrt(x);
+    case ir::UnaryKind::floor:
+      return hn::Floor(x);
     case ir::UnaryKind::relu:
       return at_least(x, splat(0));
     case ir::UnaryKind::sigmoid:
@@ -125,6 +159,8 @@ HWY_INLINE Vector apply(Vector x) {
       return tanh(x);
     case ir::UnaryKind::softplus:
       return softplus(x);
+    case ir::UnaryKind::gelu:
+      return gelu(x);
   }
 }
 
@@ -143,6 +179,14 @@ HWY_INLINE Vector apply(Vector a, Vector b) {
       return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b));
     case ir::BinaryKind::max:
       return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b));
+    case ir::BinaryKind::pow:
+      return pow(a, b);
+    case ir::BinaryKind::less:
+      return hn::IfThenElseZero(hn::Lt(a, b), splat(1));
+    case ir::BinaryKind::equal:
+      return hn::IfThenElseZero(hn::Eq(a, b), splat(1));
+    case ir::BinaryKind::leak:
+      return hn::IfThenElse(hn::Gt(a, splat(0)), a, hn::Mul(a, b));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/simd/row_functions.h"
 
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 // NOLINTBEGIN(*-macro-usage, *-suspicious-include, *-header-include-cycle)
@@ -96,6 +97,15 @@ void copy(const RowArgs& given) {
   }
 }
 
+void fill(const RowArgs& given) {
+  const RowArgs args = given;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const Vector value = splat(*args.in[0].row(row));
+    float* out = args.out.row(row);
+    for_each_vector(0, args.width, [=](auto part) HWY_ATTR { part.store(value, out); });
+  }
+}
+
 template <ir::UnaryKind Kind>
 void unary(const RowArgs& given) {
   const RowArgs args = given;
@@ -119,6 +129,52 @@ void binary(const RowArgs& given) {
       const Vector left = Side == Scalar::left ? scalar : part.load(a);
       const Vector right = Side == Scalar::right ? scalar : part.load(b);
       part.store(apply<Kind>(left, right), out);
+    });
+  }
+}
+
+template <ir::BinaryKind Kind>
+HWY_INLINE float reduce_row(const float* x, std::int64_t width) {
+  const auto load = [x](auto part) HWY_ATTR { return part.load(x); };
+  if constexpr (Kind == ir::BinaryKind::add) {
+    return sum_of(width, load);
+  }
+  const auto combine = [](Vector a, Vector b) HWY_ATTR { return apply<Kind>(a, b); };
+  const Vector best = fold(width, splat(*x), load, combine);
+  if (!hn::AllFalse(floats, hn::IsNaN(best))) {
+    return NAN;
+  }
+  return Kind == ir::BinaryKind::max ? hn::ReduceMax(floats, best) : hn::ReduceMin(floats, best);
+}
+
+template <ir::BinaryKind Kind>
+void reduce(const RowArgs& given) {
+  const RowArgs args = given;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* x = args.in[0].row(row);
+    float* out = args.out.row(row);
+    if (args.width == 1) {
+      *out = reduce_row<Kind>(x, args.count);
+    } else if (args.count == 1) {
+      copy({.out = {out}, .in = {{{x}}}, .width = args.width});
+    }
+    for (std::int64_t run = 1; args.width > 1 && run < args.count; ++run) {
+      const float* so_far = run == 1 ? x : out;
+      const float* next = x + (run * args.width);
+      for_each_vector(0, args.width, [=](auto part) HWY_ATTR {
+        part.store(apply<Kind>(part.load(so_far), part.load(next)), out);
+      });
+    }
+  }
+}
+
+void log_sum_exp_of_rows(const RowArgs& given) {
+  const RowArgs args = given;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    for_each_vector(0, args.width, [=](auto part) HWY_ATTR {
+      const auto load = [=](size_t operand)
+                            HWY_ATTR { return part.load(args.in[operand].row(row)); };
+      part.store(log_sum_exp(load(0), load(1), load(2)), args.out.row(row));
     });
   }
 }
@@ -177,39 +233,110 @@ void layer_norm(const RowArgs& given) {
   }
 }
 
-template <class... Parts>
+HWY_INLINE void transpose_4x4(const float* from, std::int64_t from_stride, float* to,
+                              std::int64_t to_stride) {
+  constexpr hn::FixedTag<float, 4> four;
+  const auto load = [&](int row) HWY_ATTR { return hn::LoadU(four, from + (row * from_stride)); };
+  const auto low_even = hn::InterleaveLower(four, load(0), load(2));
+  const auto low_odd = hn::InterleaveLower(four, load(1), load(3));
+  const auto high_even = hn::InterleaveUpper(four, load(0), load(2));
+  const auto high_odd = hn::InterleaveUpper(four, load(1), load(3));
+  hn::StoreU(hn::InterleaveLower(four, low_even, low_odd), four, to);
+  hn::StoreU(hn::InterleaveUpper(four, low_even, low_odd), four, to + to_stride);
+  hn::StoreU(hn::InterleaveLower(four, high_even, high_odd), four, to + (2 * to_stride));
+  hn::StoreU(hn::InterleaveUpper(four, high_even, high_odd), four, to + (3 * to_stride));
+}
+
+// A band of rows at a time, so that each cache line of the result is written whole.
+void transpose(const Transposition& given) {
+  constexpr std::int64_t band = 16;
+  const auto [from, from_stride, to, to_stride, rows, columns] = given;
+  const std::int64_t whole_rows = rows - (rows % 4);
+  const std::int64_t whole_columns = columns - (columns % 4);
+  for (std::int64_t top = 0; top < whole_rows; top += band) {
+    for (std::int64_t column = 0; column < whole_columns; column += 4) {
+      for (std::int64_t row = top; row < std::min(top + band, whole_rows); row += 4) {
+        transpose_4x4(from + (row * from_stride) + column, from_stride,
+                      to + (column * to_stride) + row, to_stride);
+      }
+    }
+  }
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
+      to[(column * to_stride) + row] = from[(row * from_stride) + column];
+    }
+  }
+}
+
+template <bool MaxPlus>
+HWY_INLINE Vector accumulate(Vector weight, Vector element, Vector so_far) {
+  return MaxPlus ? hn::Max(hn::Add(weight, element), so_far) : hn::MulAdd(weight, element, so_far);
+}
+
+template <bool MaxPlus, class... Parts>
 HWY_INLINE void weighted_columns(const WeightedRows& rows, Parts... parts) {
   [&]<size_t... I>(std::index_sequence<I...>) HWY_ATTR {
-    Vector sums[] = {(static_cast<void>(I), splat(0))...};  // NOLINT(*-avoid-c-arrays)
+    Vector sums[] = {
+        (static_cast<void>(I), splat(MaxPlus ? -infinity : 0))...};  // NOLINT(*-avoid-c-arrays)
     for (std::int64_t term = 0; term < rows.count; ++term) {
-      const float* row = rows.table + (rows.index[term] * rows.width);
-      const Vector weight = splat(rows.weights[term]);
-      ((sums[I] = hn::MulAdd(weight, parts.load(row), sums[I])), ...);
+      const float* row =
+          rows.table + ((rows.index != nullptr ? rows.index[term] : term) * rows.width);
+      const Vector weight = splat(rows.weights != nullptr ? rows.weights[term] : 1);
+      ((sums[I] = accumulate<MaxPlus>(weight, parts.load(row), sums[I])), ...);
     }
     (parts.store(sums[I], rows.out), ...);
   }(std::index_sequence_for<Parts...>{});
 }
 
+template <bool MaxPlus>
 void weighted_sum(const WeightedRows& given) {
   const WeightedRows rows = given;
   std::int64_t at = 0;
   for (; at + (4 * lanes) <= rows.width; at += 4 * lanes) {
-    weighted_columns(rows, Whole{at}, Whole{at + lanes}, Whole{at + (2 * lanes)},
-                     Whole{at + (3 * lanes)});
+    weighted_columns<MaxPlus>(rows, Whole{at}, Whole{at + lanes}, Whole{at + (2 * lanes)},
+                              Whole{at + (3 * lanes)});
   }
-  for_each_vector(at, rows.width, [&](auto part) HWY_ATTR { weighted_columns(rows, part); });
+  for_each_vector(at, rows.width,
+                  [&](auto part) HWY_ATTR { weighted_columns<MaxPlus>(rows, part); });
+}
+
+template <class Test>
+HWY_INLINE std::int64_t find(const float* values, std::int64_t begin, std::int64_t end,
+                             const Test& test) {
+  for (std::int64_t at = begin; at < end; at += lanes) {
+    const Tail tail{.at = at, .count = static_cast<size_t>(end - at)};
+    const auto passed = test(at + lanes <= end ? Whole{at}.load(values) : tail.load(values));
+    if (!hn::AllFalse(floats, passed)) {
+      return std::min(end, at + static_cast<std::int64_t>(hn::FindKnownFirstTrue(floats, passed)));
+    }
+  }
+  return end;
 }
 
 std::int64_t find_above(const float* values, std::int64_t begin, std::int64_t end, float base,
                         float threshold) {
-  for (std::int64_t at = begin; at < end; at += lanes) {
-    const Tail part{.at = at, .count = static_cast<size_t>(end - at)};
-    const auto above = hn::Not(hn::Le(hn::Add(splat(base), part.load(values)), splat(threshold)));
-    if (!hn::AllFalse(floats, above)) {
-      return std::min(end, at + static_cast<std::int64_t>(hn::FindKnownFirstTrue(floats, above)));
-    }
+  return find(values, begin, end, [=](Vector part) HWY_ATTR {
+    return hn::Not(hn::Le(hn::Add(splat(base), part), splat(threshold)));
+  });
+}
+
+void argmax(const RowArgs& args) {
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* x = args.in[0].row(row);
+    const float max = reduce_row<ir::BinaryKind::max>(x, args.width);
+    const auto is_max = [max](Vector values) HWY_ATTR {
+      return hn::Or(hn::Eq(values, splat(max)), hn::IsNaN(values));
+    };
+    const auto id = static_cast<std::int32_t>(find(x, 0, args.width, is_max));
+    std::memcpy(args.out.row(row), &id, sizeof(id));
   }
-  return end;
+}
+
+RowFunction find_reduction(ir::BinaryKind kind) {
+  if (kind == ir::BinaryKind::add) {
+    return reduce<ir::BinaryKind::add>;
+  }
+  return kind == ir::BinaryKind::min ? reduce<ir::BinaryKind::min> : reduce<ir::BinaryKind::max>;
 }
 
 RowFunction find_unary(ir::UnaryKind kind) {
@@ -229,12 +356,18 @@ RowFunction find_binary(ir::BinaryKind kind, Scalar side) {
 const RowFunctions* target_row_functions() {
   static constexpr RowFunctions functions{.unary = find_unary,
                                           .binary = find_binary,
+                                          .reduce = find_reduction,
                                           .copy = copy,
+                                          .fill = fill,
+                                          .argmax = argmax,
+                                          .log_sum_exp = log_sum_exp_of_rows,
                                           .dot = dot,
                                           .softmax = softmax<false>,
                                           .log_softmax = softmax<true>,
                                           .layer_norm = layer_norm,
-                                          .weighted_sum = weighted_sum,
+                                          .transpose = transpose,
+                                          .weighted_sum = weighted_sum<false>,
+                                          .max_plus = weighted_sum<true>,
                                           .find_above = find_above};
   return &functions;
 }

@@ -42,6 +42,22 @@ struct Projection {
   Call call;
 };
 
+// NOLINTBEGIN(*-explicit-constructor)
+
+/// An input of `concat`.
+struct Part : std::variant<Layer, Projection> {
+  Part(Layer layer) : variant(std::move(layer)) {}
+  Part(Projection projection) : variant(std::move(projection)) {}
+};
+
+struct Parts : OneOrMore<Part> {
+  using OneOrMore::OneOrMore;
+  Parts(const Layer& layer) : OneOrMore(Part(layer)) {}
+  Parts(const std::vector<Layer>& layers) { assign(layers.begin(), layers.end()); }
+};
+
+// NOLINTEND(*-explicit-constructor)
+
 /// The network that layers are added to. Layer functions reach it through their inputs.
 class LayerSink {
  public:

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "netc/error.h"  // IWYU pragma: export
 #include "netc/type.h"
 
 // Options convert implicitly, so that a call reads as it does in a .net file.
@@ -109,6 +110,19 @@ struct ParamAttr {
   std::optional<double> initial_std{};
   std::optional<double> initial_min{};
   std::optional<double> initial_max{};
+};
+
+/// [begin, end). A .net file writes it as a list of the two.
+struct Interval {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
+/// One expansion of a search, for `cross_entropy_over_beam`.
+struct BeamInput {
+  Layer candidate_scores{};
+  Layer selected_candidates{};
+  Layer gold{};
 };
 
 /// `false`, `true`, or the attributes of the bias.

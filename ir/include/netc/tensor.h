@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "netc/error.h"  // IWYU pragma: export
 #include "netc/type.h"
 
 namespace netc {
@@ -12,9 +13,16 @@ namespace netc {
 /// Where each sequence starts, then where the last one ends.
 using Offsets = std::vector<std::int32_t>;
 
-/// An array of floats or ids. In a batch the first axis counts rows, and sequences are packed rows
-/// plus offsets: with one level, the offsets count rows; with two, the first counts the
-/// sub-sequences that the second lays out.
+/// Rows in compressed form: row i has the entries [starts[i], starts[i + 1]).
+struct SparseRows {
+  Offsets starts{0};
+  std::vector<std::int32_t> columns{};
+  std::vector<float> values{};  ///< One for each column, or none if all are 1.
+};
+
+/// An array of floats, of ids or of sparse rows. In a batch the first axis counts rows, and
+/// sequences are packed rows plus offsets: with one level, the offsets count rows; with two, the
+/// first counts the sub-sequences that the second lays out.
 ///
 /// The elements cannot change, so copies share them and are cheap.
 class Tensor {
@@ -26,6 +34,9 @@ class Tensor {
   /// Takes `element_count(shape)` elements that `data` keeps alive, without copying them.
   Tensor(Element element, std::shared_ptr<const void> data, Shape shape,
          std::vector<Offsets> offsets = {});
+
+  /// Of the shape [rows]. The element is `sparse_float` if the rows have values.
+  explicit Tensor(SparseRows rows, std::vector<Offsets> offsets = {});
 
   /// One row. A predictor cuts it into as many rows as its data layer's size allows.
   Tensor(std::vector<float> values);  // NOLINT(*-explicit-constructor)
@@ -43,9 +54,10 @@ class Tensor {
   std::int64_t samples() const;
 
   const void* data() const { return data_.get(); }
-  /// Both throw if the tensor holds the other kind of element.
+  /// These throw if the tensor holds another kind of element.
   std::span<const float> values() const;
   std::span<const std::int32_t> ids() const;
+  const SparseRows& sparse_rows() const;
 
   /// The same elements and offsets under another shape.
   Tensor reshaped(Shape shape) const;

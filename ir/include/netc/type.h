@@ -6,7 +6,13 @@
 
 namespace netc {
 
-enum class Element : std::uint8_t { f32, i32 };
+/// A sparse element is a whole sparse row: some columns below the type's `range`, with their
+/// values.
+enum class Element : std::uint8_t { f32, i32, sparse_binary, sparse_float };
+
+constexpr bool is_sparse(Element element) {
+  return element == Element::sparse_binary || element == Element::sparse_float;
+}
 
 /// What one row of a value stands for. Inside a step, levels are relative to that step.
 enum class Level : std::uint8_t {
@@ -29,7 +35,9 @@ struct Type {
   Element element = Element::f32;
   Shape shape{};  ///< Of one row. Images are [channels, height, width]; an id has no axes.
   Level level = Level::sample;
-  std::int64_t range = 0;  ///< Ids lie in [0, range). 0 for floats and for row indices.
+  std::int64_t range = 0;  ///< Ids and sparse columns lie in [0, range). 0 for row indices.
+  /// The rows, or the sequences, belong to the batch as a whole, and do not follow its samples.
+  bool per_batch = false;
 
   /// The number of elements in a row.
   std::int64_t size() const { return element_count(shape); }
@@ -42,7 +50,7 @@ struct Type {
 /// "[3, 224, 224]"
 std::string to_string(const Shape& shape);
 std::string to_string(Level level);
-/// "float[200]", "sequence<id[30]>", "nested<float[8]>" or "shared<float[4, 3]>"
+/// "float[200]", "sequence<id[30]>", "sparse_float[9]", "shared<float[4, 3]>" or "batch<float[8]>"
 std::string to_string(const Type& type);
 
 }  // namespace netc

@@ -1,4 +1,4 @@
-// Layers that work on one row at a time.
+// Layers that declare, join, divide and pass on values.
 #pragma once
 
 #include <cstdint>
@@ -6,29 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "netc/call.h"
 #include "netc/layers/activations.h"
 
 namespace netc {
-
-struct Fc {
-  Layers input{};
-  Required<std::int64_t> size{};
-  Activation act = tanh;
-  OneOrMore<ParamAttr> param_attr{};  ///< One for each input.
-  BiasAttr bias_attr = true;
-  std::optional<Layer> share{};
-  std::optional<std::string> name{};
-};
-Layer fc(const Fc& options, Caller where = Caller::current());
-
-struct Embedding {
-  Layer input{};
-  Required<std::int64_t> size{};
-  std::optional<ParamAttr> param_attr{};
-  std::optional<Layer> share{};
-  std::optional<std::string> name{};
-};
-Layer embedding(const Embedding& options, Caller where = Caller::current());
 
 /// A bare weight, whose parameter has the layer's own name.
 struct BareParameter {
@@ -51,8 +32,10 @@ struct Addto {
 Layer addto(const Addto& options, Caller where = Caller::current());
 
 struct Concat {
-  Layers input{};
+  Parts input{};  ///< Layers, or projections.
   Activation act = linear;
+  BiasAttr bias_attr = false;
+  std::optional<Layer> share{};
   std::optional<std::string> name{};
 };
 Layer concat(const Concat& options, Caller where = Caller::current());
@@ -66,17 +49,6 @@ struct Split {
 };
 std::vector<Layer> split(const Split& options, Caller where = Caller::current());
 
-struct LayerNorm {
-  Layer input{};
-  double epsilon = 1e-5;
-  Activation act = linear;
-  std::optional<ParamAttr> param_attr{};
-  BiasAttr bias_attr = true;
-  std::optional<Layer> share{};
-  std::optional<std::string> name{};
-};
-Layer layer_norm(const LayerNorm& options, Caller where = Caller::current());
-
 struct Dropout {
   Layer input{};
   Required<double> dropout_rate{};
@@ -84,25 +56,28 @@ struct Dropout {
 };
 Layer dropout(const Dropout& options, Caller where = Caller::current());
 
-struct MaxId {
-  Layer input{};
-  std::optional<std::string> name{};
-};
-Layer max_id(const MaxId& options, Caller where = Caller::current());
-
-struct ClassificationCost {
-  Layer input{};  ///< Probabilities.
-  Layer label{};
-  std::optional<Layer> weight{};
-  std::optional<std::string> name{};
-};
-Layer classification_cost(const ClassificationCost& options, Caller where = Caller::current());
-
 struct GetOutput {
   Layer input{};
   Required<std::string> arg_name{};
   std::optional<std::string> name{};
 };
 Layer get_output(const GetOutput& options, Caller where = Caller::current());
+
+/// A library never prints: `--output NAME` shows any layer.
+struct Printer {
+  Layers input{};
+  std::optional<std::string> name{};
+};
+Layer printer(const Printer& options, Caller where = Caller::current());
+Layer print(const Printer& options, Caller where = Caller::current());
+
+/// Both options are stored for training.
+struct GradientFilter {
+  Layer input{};
+  double scale = 1;
+  std::optional<double> clip{};
+  std::optional<std::string> name{};
+};
+Layer gradient_filter(const GradientFilter& options, Caller where = Caller::current());
 
 }  // namespace netc

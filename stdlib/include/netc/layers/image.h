@@ -1,5 +1,4 @@
-// Layers on [channels, height, width] images. A flat input with `num_channels` is a square image.
-// An option that ends in `_y` is for the height, and defaults to the one for the width.
+// Layers that move the pixels of [channels, height, width] images.
 #pragma once
 
 #include <cstdint>
@@ -7,60 +6,74 @@
 #include <string>
 
 #include "netc/layers/activations.h"
-#include "netc/layers/sequence.h"
 
 namespace netc {
 
-struct ImgConv {
+/// Each option is [before, after].
+struct Pad {
   Layer input{};
-  Required<std::int64_t> filter_size{};
-  Required<std::int64_t> num_filters{};
-  std::optional<std::int64_t> num_channels{};
-  Activation act = relu;
-  std::int64_t groups = 1;
-  std::int64_t stride = 1;
-  std::int64_t padding = 0;
-  std::int64_t dilation = 1;
-  std::optional<std::int64_t> filter_size_y{};
-  std::optional<std::int64_t> stride_y{};
-  std::optional<std::int64_t> padding_y{};
-  std::optional<std::int64_t> dilation_y{};
-  bool shared_biases = true;  ///< A bias for each filter, or else for each output element.
-  std::optional<ParamAttr> param_attr{};
-  BiasAttr bias_attr = true;
-  std::optional<Layer> share{};
+  OneOrMore<std::int64_t> pad_c{};
+  OneOrMore<std::int64_t> pad_h{};
+  OneOrMore<std::int64_t> pad_w{};
   std::optional<std::string> name{};
 };
-Layer img_conv(const ImgConv& options, Caller where = Caller::current());
+Layer pad(const Pad& options, Caller where = Caller::current());
 
-struct ImgPool {
-  Layer input{};
-  Required<std::int64_t> pool_size{};
-  std::optional<std::int64_t> num_channels{};
-  PoolingType pool_type = PoolingType::max;  ///< max or avg.
-  std::int64_t stride = 1;
-  std::int64_t padding = 0;
-  std::optional<std::int64_t> pool_size_y{};
-  std::optional<std::int64_t> stride_y{};
-  std::optional<std::int64_t> padding_y{};
-  bool ceil_mode = true;
-  bool exclude_mode = true;  ///< avg divides by the real pixels, or else by the whole window.
+/// As in Paddle, axes 1 to 3 are the channels, the height and the width.
+struct Crop {
+  Layers input{};  ///< The image, then one with the wanted extents unless there is a `shape`.
+  Required<OneOrMore<std::int64_t>>
+      offset{};  ///< For each axis from `axis` on, or one for them all.
+  std::int64_t axis = 2;
+  OneOrMore<std::int64_t> shape{};  ///< Three extents, or Paddle's four.
   std::optional<std::string> name{};
 };
-Layer img_pool(const ImgPool& options, Caller where = Caller::current());
+Layer crop(const Crop& options, Caller where = Caller::current());
 
-/// Without `num_channels`, each element of a flat input is a channel.
-struct BatchNorm {
+struct BilinearInterp {
   Layer input{};
-  Activation act = relu;
-  std::optional<std::int64_t> num_channels{};
-  double epsilon = 1e-5;
-  double moving_average_fraction = 0.9;  ///< Stored for training.
-  std::optional<ParamAttr> param_attr{};
-  BiasAttr bias_attr = true;
-  std::optional<Layer> share{};
+  Required<std::int64_t> out_size_x{};
+  Required<std::int64_t> out_size_y{};
   std::optional<std::string> name{};
 };
-Layer batch_norm(const BatchNorm& options, Caller where = Caller::current());
+Layer bilinear_interp(const BilinearInterp& options, Caller where = Caller::current());
+
+struct BlockExpand {
+  Layer input{};
+  Required<std::int64_t> block_x{};
+  Required<std::int64_t> block_y{};
+  std::int64_t stride_x = 1;
+  std::int64_t stride_y = 1;
+  std::int64_t padding_x = 0;
+  std::int64_t padding_y = 0;
+  std::optional<std::int64_t> num_channels{};
+  std::optional<std::string> name{};
+};
+Layer block_expand(const BlockExpand& options, Caller where = Caller::current());
+
+/// A flat input needs `height` and `width`.
+struct Rotate {
+  Layer input{};
+  std::optional<std::int64_t> height{};
+  std::optional<std::int64_t> width{};
+  std::optional<std::string> name{};
+};
+Layer rotate(const Rotate& options, Caller where = Caller::current());
+
+struct SwitchOrder {
+  Layer input{};
+  std::int64_t reshape_axis = 1;  ///< 2 gives a sequence of lines, and 3 a sequence of pixels.
+  Activation act = linear;
+  std::optional<std::string> name{};
+};
+Layer switch_order(const SwitchOrder& options, Caller where = Caller::current());
+
+struct ScaleSubRegion {
+  Layer input{};
+  Layer indices{};  ///< The first and last channel, line and column, counted from 1.
+  Required<double> value{};
+  std::optional<std::string> name{};
+};
+Layer scale_sub_region(const ScaleSubRegion& options, Caller where = Caller::current());
 
 }  // namespace netc

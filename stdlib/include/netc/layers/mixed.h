@@ -49,4 +49,21 @@ struct ContextProjection {
 };
 Projection context_projection(const ContextProjection& options);
 
+/// Its weight is [in, size], so that it can share the weight of a projection the other way.
+Projection trans_full_matrix_projection(const WeightedProjection& options);
+Projection scaling_projection(const DotmulProjection& options);
+
+struct SliceProjection {
+  Layer input{};
+  OneOrMore<Interval> slices{};  ///< Of an image's channels, or of a flat row.
+};
+Projection slice_projection(const SliceProjection& options);
+
+struct DotmulOperator {
+  Layer a{};
+  Layer b{};
+  double scale = 1;
+};
+Projection dotmul_operator(const DotmulOperator& options);
+
 }  // namespace netc

@@ -74,4 +74,17 @@ struct GruStep {
 };
 Layer gru_step(const GruStep& options, Caller where = Caller::current());
 
+Layer gru_step_naive(const GruStep& options, Caller where = Caller::current());
+
+struct Recurrent {
+  Layer input{};
+  BuiltinActivation act = tanh;
+  bool reverse = false;
+  std::optional<ParamAttr> param_attr{};
+  BiasAttr bias_attr = true;
+  std::optional<Layer> share{};
+  std::optional<std::string> name{};
+};
+Layer recurrent(const Recurrent& options, Caller where = Caller::current());
+
 }  // namespace netc

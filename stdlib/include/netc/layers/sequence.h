@@ -11,9 +11,19 @@
 
 namespace netc {
 
-enum class PoolingType : std::uint8_t { max, avg, sum, square_root_n };
-constexpr std::array<std::string_view, 4> words_of(PoolingType /*tag*/) {
-  return {"max", "avg", "sum", "square_root_n"};
+enum class PoolingType : std::uint8_t {
+  max,
+  avg,
+  sum,
+  square_root_n,
+  max_with_mask,
+  cudnn_max,
+  cudnn_avg,
+  cudnn_avg_incl_pad
+};
+constexpr std::array<std::string_view, 8> words_of(PoolingType /*tag*/) {
+  return {"max",           "avg",       "sum",       "square_root_n",
+          "max_with_mask", "cudnn_max", "cudnn_avg", "cudnn_avg_incl_pad"};
 }
 
 /// Whether a nested sequence becomes one row, or a sequence with a row for each sub-sequence.
@@ -31,7 +41,8 @@ struct Pooling {
   Layer input{};
   PoolingType pooling_type = PoolingType::max;
   AggregateLevel agg_level = AggregateLevel::to_no_sequence;
-  std::int64_t stride = -1;  ///< If positive, the result has a row for each window of so many.
+  std::int64_t stride = -1;       ///< If positive, the result has a row for each window of so many.
+  bool output_max_index = false;  ///< Where in its sequence each maximum is, as a float.
   BiasAttr bias_attr = false;
   std::optional<Layer> share{};
   std::optional<std::string> name{};
@@ -57,5 +68,12 @@ struct Expand {
   std::optional<std::string> name{};
 };
 Layer expand(const Expand& options, Caller where = Caller::current());
+
+struct KmaxSeqScore {
+  Layer input{};
+  std::int64_t beam_size = 1;
+  std::optional<std::string> name{};
+};
+Layer kmax_seq_score(const KmaxSeqScore& options, Caller where = Caller::current());
 
 }  // namespace netc

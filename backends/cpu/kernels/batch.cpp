@@ -1,0 +1,108 @@
+// Kernels that cut a value into other rows, or work across the whole batch.
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/simd/row_functions.h"
+#include "ir/messages.h"
+
+namespace netc::backends::cpu {
+namespace {
+
+void copy_elements(Frame& frame, const Port& in, const Port& out, const Layout& layout) {
+  const float* from = frame[in].floats();
+  float* to = frame.allocate(out, layout);
+  constexpr std::int64_t block = 64;
+  const std::int64_t count = layout.rows * out.width;
+  frame.team.split((count + block - 1) / block, block / 4,
+                   [&](std::int64_t begin, std::int64_t end) {
+                     std::copy(from + (begin * block), from + std::min(end * block, count),
+                               to + (begin * block));
+                   });
+}
+
+std::int64_t recut_rows(std::int64_t rows, const Port& in, const Port& out) {
+  if (rows * in.width % out.width != 0) {
+    ir::fail("{} rows of {} floats do not make whole rows of {}", rows, in.width, out.width);
+  }
+  return rows * in.width / out.width;
+}
+
+}  // namespace
+
+Kernel make_kernel(const ir::Recut& op, const Site& site) {
+  return [deeper = op.deeper, layer = site.node().layer, in = site.input(0), out = site.output(),
+          scratch = site.prepare.new_scratch()](Frame& frame) {
+    const Layout& x = frame[in];
+    if (!deeper && x.outer == nullptr) {
+      copy_elements(frame, in, out, {.rows = recut_rows(x.rows, in, out)});
+      return;
+    }
+    auto& lengths = frame.scratch<Segments>(scratch);
+    lengths.clear(layer);
+    for (std::int64_t part = 0; part < (deeper ? x.rows : x.innermost().count()); ++part) {
+      lengths.append(recut_rows(deeper ? 1 : x.innermost().length(part), in, out));
+    }
+    copy_elements(frame, in, out, deeper ? x.deepened(lengths) : x.with_innermost(lengths));
+  };
+}
+
+Kernel make_kernel(const ir::WholeBatch& /*op*/, const Site& site) {
+  return [in = site.input(0), out = site.output()](Frame& frame) {
+    copy_elements(frame, in, out, {.rows = frame[in].rows, .outer = frame[in].inner});
+  };
+}
+
+// Blocks of rows are summed in floats, and the blocks in doubles, so that a large batch stays
+// exact.
+Kernel make_kernel(const ir::BatchMean& /*op*/, const Site& site) {
+  return [in = site.input(0), out = site.output(),
+          scratch = site.prepare.new_scratch()](Frame& frame) {
+    constexpr std::int64_t block = 64;
+    const View& x = frame[in];
+    float* result = frame.allocate(out, x);
+    auto& totals = frame.scratch<std::vector<double>>(scratch);
+    totals.assign(x.rows == 0 ? 0 : static_cast<size_t>(in.width), 0);
+    for (std::int64_t row = 0; row < x.rows; row += block) {
+      row_functions().reduce(ir::BinaryKind::add)({.out = {result},
+                                                   .in = {{{x.floats() + (row * in.width)}}},
+                                                   .width = in.width,
+                                                   .count = std::min(block, x.rows - row)});
+      std::transform(totals.begin(), totals.end(), result, totals.begin(), std::plus{});
+    }
+    std::ranges::transform(totals, result, [&](double total) {
+      return static_cast<float>(total / static_cast<double>(x.rows));
+    });
+    row_functions().copy(
+        {.out = {result, in.width}, .in = {{{result}}}, .rows = x.rows, .width = in.width});
+  };
+}
+
+Kernel make_kernel(const ir::TransposeBatch& op, const Site& site) {
+  return [op, layer = site.node().layer, in = site.input(0), out = site.output(),
+          scratch = site.prepare.new_scratch()](Frame& frame) {
+    const View& x = frame[in];
+    if (op.size && *op.size != x.rows) {
+      ir::fail("its size is {}, so the batch must have that many rows, but has {}", *op.size,
+               x.rows);
+    }
+    auto& lengths = frame.scratch<Segments>(scratch);
+    lengths.clear(layer);
+    for (std::int64_t column = 0; column < in.width; ++column) {
+      lengths.append(x.rows);
+    }
+    float* result =
+        frame.allocate(out, op.size ? Layout{.rows = in.width} : Layout{}.deepened(lengths));
+    frame.team.split(in.width, x.rows, [&](std::int64_t begin, std::int64_t end) {
+      row_functions().transpose({.from = x.floats() + begin,
+                                 .from_stride = in.width,
+                                 .to = result + (begin * x.rows),
+                                 .to_stride = x.rows,
+                                 .rows = x.rows,
+                                 .columns = end - begin});
+    });
+  };
+}
+
+}  // namespace netc::backends::cpu

@@ -1,0 +1,74 @@
+#include "ir/ops.h"
+
+#include <algorithm>
+
+#include "ir/ops/rules.h"
+
+namespace netc::ir {
+namespace {
+
+// Per-batch rows follow no samples. They can be matched with others only row for row.
+bool gives_per_batch(const Op& op, const Operands& in) {
+  size_t with_rows = 0;
+  size_t per_batch = 0;
+  for (size_t index = 0; index < in.count(); ++index) {
+    if (in.any(index).level != Level::shared && !is_table(op, index)) {
+      ++with_rows;
+      per_batch += in.any(index).per_batch ? 1 : 0;
+    }
+  }
+  if (per_batch > 0 && with_rows > 1) {
+    in.require(maps_rows(op) || is_any<WeightedSum>(op), "rows that follow the samples");
+    in.require(per_batch == with_rows, "either all operands per batch, or none");
+  }
+  return per_batch > 0 || is_any<WholeBatch, TransposeBatch>(op);
+}
+
+}  // namespace
+
+bool is_source(const Op& op) {
+  return is_any<Input, Parameter, Literal, Constant>(op);
+}
+
+bool is_row_wise(const Op& op) {
+  return is_any<Unary, Binary, ToFloat, ToId, Reshape, Slice, Concat, Dot, ArgMax, Pick, Softmax,
+                Reduce, LayerNorm, Gather, GatherDot, Draw>(op);
+}
+
+bool maps_rows(const Op& op) {
+  return is_row_wise(op) ||
+         is_any<Matmul, BatchMatmul, SparseMatmul, ToDense, Strided, Pad, Transpose, Broadcast,
+                Conv, Pool, Unpool, Resample, BatchNorm>(op);
+}
+
+bool spans_batch(const Op& op) {
+  const auto* roi_pool = std::get_if<RoiPool>(&op);
+  return is_any<BatchMean, WholeBatch, TransposeBatch>(op) ||
+         (roi_pool != nullptr && roi_pool->numbered);
+}
+
+bool is_table(const Op& op, size_t operand) {
+  return (operand == 0 && is_any<Gather, GatherDot, WeightedSum, ProjectedSum>(op)) ||
+         (operand == 4 && is_any<ProjectedSum>(op));
+}
+
+bool is_layout_only(const Op& op, size_t operand) {
+  if (const auto* scan = std::get_if<Scan>(&op)) {
+    return operand <= static_cast<size_t>(scan->sequences);
+  }
+  return is_any<RepeatId, Owners, Ends, Neighbours, Windows, Regrouped, Taps, Joined>(op) ||
+         (operand == 2 && is_any<Premultiply>(op)) ||
+         (operand == 0 && is_any<SampleRows, Slices, SubSequences, Random>(op));
+}
+
+Type infer(const Op& op, const std::vector<Type>& operands) {
+  if (const auto* input = std::get_if<Input>(&op)) {
+    return input->type;
+  }
+  const Operands in(std::visit([](const auto& kind) { return kind.name; }, op), operands);
+  Type type = std::visit([&](const auto& kind) { return rule(kind, in); }, op);
+  type.per_batch = gives_per_batch(op, in);
+  return type;
+}
+
+}  // namespace netc::ir

@@ -1,0 +1,55 @@
+// The loop, and the ops that serve it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace netc::ir {
+
+enum class SearchRule : std::uint8_t { standard, paddle };
+constexpr std::array<std::string_view, 2> words_of(SearchRule /*tag*/) {
+  return {"standard", "paddle"};
+}
+
+struct Search {
+  std::int64_t vocabulary;
+  std::int64_t bos_id;
+  std::int64_t eos_id;
+  std::int64_t beam_size;
+  std::int64_t max_length;
+  std::optional<std::int64_t> results;  ///< The beam size if not given.
+  SearchRule rule = SearchRule::standard;
+};
+
+/// The most that a search's beam size times its maximum length may be.
+inline constexpr std::int64_t max_search_steps = std::int64_t{1} << 24;
+
+/// Throws unless the search's settings make sense together.
+void check(const Search& search);
+
+/// Runs a body once per element of `sequences` sequences, or searches with it. See scan.h.
+struct Scan {
+  static constexpr std::string_view name = "scan";
+  std::int64_t sequences = 0;
+  bool reverse = false;
+  std::optional<Search> search{};
+};
+
+// A loop that multiplies a weighted sum of a table's rows by a weight can multiply the table
+// instead, once. Which is less work depends on the lengths, so these two ops settle it at run time.
+
+/// (table, weight, the sequence that the loop steps through unless it is a search): the table times
+/// weight^T where that pays, and otherwise a value without rows.
+struct Premultiply {
+  static constexpr std::string_view name = "premultiply";
+  std::optional<Search> search{};
+};
+
+/// (table, index, weights, weight, premultiplied): weighted_sum(table, index, weights) weight^T.
+struct ProjectedSum {
+  static constexpr std::string_view name = "projected_sum";
+};
+
+}  // namespace netc::ir
