@@ -6,6 +6,7 @@ import pkgutil
 import re
 
 from bench import contest, report, workloads
+from bench.layers import benchmark
 from bench.workload import Row
 
 
@@ -34,6 +35,7 @@ def parse_arguments(numbers: list[int]) -> argparse.Namespace:
     add = parser.add_argument
     add("--rows", type=int, nargs="*", choices=numbers, default=numbers, help="numbered rows")
     add("--untuned", action="store_true", help="add sizes that nobody tuned for")
+    add("--layers", type=pattern, nargs="?", const=".", help="time the layers that match instead")
     add("--threads", type=positive, nargs="+", default=[1, 2], help="thread counts")
     add("--peers", type=pattern, default=".", help="run the forms that match, as in 'eager|onnx'")
     add("--rounds", type=positive, default=7, help="turns for each contestant")
@@ -45,6 +47,9 @@ def main() -> None:
     rows = all_rows()
     numbered = {row.number: row for row in rows if row.number}
     arguments = parse_arguments(sorted(numbered))
+    if arguments.layers:
+        print(benchmark.markdown(arguments.layers, arguments.threads))
+        return
     chosen = [numbered[number] for number in arguments.rows]
     if arguments.untuned:
         chosen += [row for row in rows if not row.number]
