@@ -31,29 +31,22 @@ std::shared_ptr<dsl::Builder> builder_of(const Layer& layer, std::source_locatio
 
 }  // namespace
 
-DataType dense_vector(std::int64_t dim) {
-  return data_type("dense_vector", dim);
-}
+// NOLINTNEXTLINE(*-macro-usage)
+#define NETC_DATA_TYPES(name)                      \
+  DataType name(std::int64_t dim) {                \
+    return data_type(#name, dim);                  \
+  }                                                \
+  DataType name##_sequence(std::int64_t dim) {     \
+    return data_type(#name "_sequence", dim);      \
+  }                                                \
+  DataType name##_sub_sequence(std::int64_t dim) { \
+    return data_type(#name "_sub_sequence", dim);  \
+  }
 
-DataType dense_vector_sequence(std::int64_t dim) {
-  return data_type("dense_vector_sequence", dim);
-}
-
-DataType dense_vector_sub_sequence(std::int64_t dim) {
-  return data_type("dense_vector_sub_sequence", dim);
-}
-
-DataType integer_value(std::int64_t dim) {
-  return data_type("integer_value", dim);
-}
-
-DataType integer_value_sequence(std::int64_t dim) {
-  return data_type("integer_value_sequence", dim);
-}
-
-DataType integer_value_sub_sequence(std::int64_t dim) {
-  return data_type("integer_value_sub_sequence", dim);
-}
+NETC_DATA_TYPES(dense_vector)
+NETC_DATA_TYPES(integer_value)
+NETC_DATA_TYPES(sparse_binary_vector)
+NETC_DATA_TYPES(sparse_float_vector)
 
 StepInput generated_input(const GeneratedInput& options) {
   return StepInput(ir::to_call("generated_input", options));
@@ -61,6 +54,10 @@ StepInput generated_input(const GeneratedInput& options) {
 
 StepInput static_input(const Layer& input) {
   return StepInput(Call{.type = "static_input", .arguments = {argument("input", input)}});
+}
+
+StepInput subsequence_input(const Layer& input) {
+  return input;
 }
 
 void Memory::set_input(const Layer& layer, std::source_location where) const {
@@ -88,14 +85,15 @@ Layer Network::recurrent_group(const RecurrentGroup& options, Caller where) {
 }
 
 Layer Network::beam_search(const BeamSearch& options, Caller where) {
-  Call search{.type = "beam_search",
-              .arguments = {argument("bos_id", options.bos_id), argument("eos_id", options.eos_id),
-                            argument("beam_size", options.beam_size),
-                            argument("max_length", options.max_length),
-                            argument("num_results_per_sample", options.num_results_per_sample),
-                            argument("vocabulary", options.vocabulary),
-                            argument("separator", options.separator),
-                            argument("share", options.share), argument("name", options.name)}};
+  Call search{
+      .type = "beam_search",
+      .arguments = {argument("bos_id", options.bos_id), argument("eos_id", options.eos_id),
+                    argument("beam_size", options.beam_size),
+                    argument("max_length", options.max_length),
+                    argument("num_results_per_sample", options.num_results_per_sample),
+                    argument("vocabulary", options.vocabulary),
+                    argument("separator", options.separator), argument("rule", options.rule),
+                    argument("share", options.share), argument("name", options.name)}};
   return loop(std::move(search), options.step, options.input, where);
 }
 

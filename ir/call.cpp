@@ -23,7 +23,7 @@ Type Layer::type() const {
 
 std::int64_t Layer::size() const {
   const Type own = type();
-  return own.element == Element::i32 ? own.range : own.size();
+  return own.element == Element::f32 ? own.size() : own.range;
 }
 
 BuiltinActivation::BuiltinActivation(Function* function) {

@@ -200,6 +200,16 @@ void Builder::check_readable(const Layer& layer, std::string_view argument) cons
                 "'{}' exists only inside its step; return it from the step to use it outside",
                 name_of(layer));
   }
+  if (!steps_.empty()) {
+    check_follows_samples(layer, argument);
+  }
+}
+
+void Builder::check_follows_samples(const Layer& layer, std::string_view argument) const {
+  if (type_of(layer).per_batch) {
+    ir::fail_at(argument, "a step runs on each sample apart, but {}, which spans the whole batch",
+                describe(layer));
+  }
 }
 
 Goal Builder::goal(const Layer& layer, const Place& place) const {

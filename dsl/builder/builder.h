@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -68,6 +69,7 @@ class Builder final : public LayerSink, public std::enable_shared_from_this<Buil
                            const std::string& replacement = "");
 
   Model finish() const { return dsl::finish(draft_); }
+  const std::set<std::filesystem::path>& asset_files() const { return draft_.files_read; }
 
   /// Layers made from now on have this id or a higher one.
   std::uint32_t next_id() const { return draft_.next_id(); }
@@ -119,6 +121,7 @@ class Builder final : public LayerSink, public std::enable_shared_from_this<Buil
   Goal goal(const Layer& layer, const Place& place) const;
   void check_owned(const Layer& layer) const;
   void check_readable(const Layer& layer, std::string_view argument) const;
+  void check_follows_samples(const Layer& layer, std::string_view argument) const;
 
   // naming.cpp
   Invocation& push_call(const Heading& heading, std::vector<Layer> inputs);
@@ -142,6 +145,7 @@ class Builder final : public LayerSink, public std::enable_shared_from_this<Buil
   DraftLayer generated_input(const Call& call);
   Results run_step(const std::vector<LoopInput>& inputs, const StepFunction& step,
                    DraftLayer& loop);
+  void check_probabilities(const Layer& result) const;
   Results add_position(const Call& call);
   OpenStep& current_step(std::string_view needed_by);
 

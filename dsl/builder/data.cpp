@@ -23,25 +23,30 @@ Type declared_type(const Call& data) {
   }
   Type type = *form->data_type;
   const std::int64_t dim = size_argument(checked(*call), "dim");
-  if (type.element == Element::i32) {
-    type.range = dim;
-  } else {
+  if (type.element == Element::f32) {
     type.shape = {dim};
+  } else {
+    type.range = dim;
   }
   return type;
 }
 
+// [channels, height, width], or for a volume, [channels, depth, height, width].
 Shape image_shape(const Call& data, const Type& flat) {
   if (flat.element != Element::f32) {
     ir::fail_at("type", "'height' and 'width' are for dense data, but this is {}", to_string(flat));
   }
-  const std::int64_t height = size_argument(data, "height");
-  const std::int64_t width = size_argument(data, "width");
-  if (flat.size() % (height * width) != 0) {
-    ir::fail_at("height", "{} floats are not a whole number of channels of {} by {} pixels",
-                flat.size(), height, width);
+  Shape shape{size_argument(data, "height"), size_argument(data, "width")};
+  if (option<std::int64_t>(data, "depth")) {
+    shape.insert(shape.begin(), size_argument(data, "depth"));
   }
-  return {flat.size() / (height * width), height, width};
+  const std::int64_t pixels = element_count(shape);
+  if (flat.size() % pixels != 0) {
+    ir::fail_at("height", "{} floats are not a whole number of channels of {} pixels", flat.size(),
+                ir::join(shape, " by "));
+  }
+  shape.insert(shape.begin(), flat.size() / pixels);
+  return shape;
 }
 
 // C++ code may read any file; a .net file, only its neighbours.
@@ -57,7 +62,8 @@ Results Builder::add_data(const Call& call) {
     ir::fail("a data layer cannot be inside a step; declare it outside, and use it here");
   }
   Type type = declared_type(call);
-  if (option<std::int64_t>(call, "height") || option<std::int64_t>(call, "width")) {
+  if (option<std::int64_t>(call, "height") || option<std::int64_t>(call, "width") ||
+      option<std::int64_t>(call, "depth")) {
     type.shape = image_shape(call, type);
   }
   if (option<std::string>(call, "vocabulary") && type.element != Element::i32) {

@@ -6,6 +6,7 @@
 
 #include "ir/arguments.h"
 #include "ir/messages.h"
+#include "netc/network.h"
 
 namespace netc::dsl {
 namespace {
@@ -26,20 +27,35 @@ ir::FieldDefinition special(std::string name) {
 }
 
 void add_data_types(std::vector<Form>& all) {
-  for (const auto& [name, element, row] : {std::tuple{"dense_vector", Element::f32, "`dim` floats"},
-                                           {"dense_array", Element::f32, "`dim` floats"},
-                                           {"integer_value", Element::i32, "an id below `dim`"}}) {
+  for (const auto& [name, element, row, shown] :
+       {std::tuple{"dense_vector", Element::f32, "`dim` floats", "[dim]"},
+        {"dense_array", Element::f32, "`dim` floats", "[dim]"},
+        {"integer_value", Element::i32, "an id below `dim`", "id[dim]"},
+        {"sparse_binary_vector", Element::sparse_binary, "some of `dim` columns, each 1,",
+         "sparse_binary[dim]"},
+        {"sparse_float_vector", Element::sparse_float, "some of `dim` columns, with their values,",
+         "sparse_float[dim]"}}) {
     for (const auto& [suffix, level, unit] :
          {std::tuple{"", Level::sample, "sample"},
           {"_sequence", Level::sequence, "element of a sequence"},
           {"_sub_sequence", Level::nested, "element of a sequence of sequences"}}) {
-      all.push_back({.name = ir::format("{}{}", name, suffix),
-                     .kind = Kind::argument,
-                     .summary = ir::format("A type of data: {} for each {}.", row, unit),
-                     .fields = {must("dim", integer)},
-                     .data_type = Type{.element = element, .level = level}});
+      all.push_back(
+          {.name = ir::format("{}{}", name, suffix),
+           .kind = Kind::argument,
+           .summary = ir::format("A type of data: {} for each {}.", row, unit),
+           .shapes = level == Level::sample ? shown : ir::format("{}<{}>", to_string(level), shown),
+           .fields = {must("dim", integer)},
+           .data_type = Type{.element = element, .level = level}});
     }
   }
+}
+
+ir::FieldDefinition search_rule() {
+  constexpr auto words = words_of(SearchRule{});
+  return {.name = "rule",
+          .kind = word,
+          .default_value = std::string(words.front()),
+          .choices = {words.begin(), words.end()}};
 }
 
 std::vector<Form> make_forms() {
@@ -48,26 +64,32 @@ std::vector<Form> make_forms() {
       {.name = "data",
        .kind = Kind::layer,
        .summary = "An input of the network.",
+       .shapes = "That of its type; or [C, height, width]; or [C, depth, height, width]",
        .fields = {special("type"), may("height", integer), may("width", integer),
-                  may("vocabulary", text), may("separator", text), may("unknown", text)},
+                  may("depth", integer), may("vocabulary", text), may("separator", text),
+                  may("unknown", text)},
        .special_fields = 1},
       {.name = "recurrent_group",
        .kind = Kind::loop,
        .summary = "Runs `step` once for each element of its input sequences.",
+       .shapes = "Sequences → a sequence of each of the step's results",
        .fields = {special("step"), special("input"), may("reverse", boolean, false)},
        .special_fields = 2},
       {.name = "beam_search",
        .kind = Kind::loop,
        .summary = "The most probable sequences of ids under `step`, with their scores.",
+       .shapes = "A step that gives [n] → nested<id[n]>, and the secondary output \"scores\", "
+                 "sequence<[1]>",
        .fields = {special("step"), special("input"), must("bos_id", integer),
                   must("eos_id", integer), must("beam_size", integer),
                   may("max_length", integer, default_max_length),
                   may("num_results_per_sample", integer), may("vocabulary", text),
-                  may("separator", text)},
+                  may("separator", text), search_rule()},
        .special_fields = 2},
       {.name = "memory",
        .kind = Kind::layer,
        .summary = "In a step, the previous step's value of the layer `name`.",
+       .shapes = "[size], or that of boot_layer, or with boot_with_const_id, id[size]",
        .fields = {may("name", text), may("size", integer), may("boot_layer", layer),
                   may("boot_bias", bias_attr, false),
                   may("boot_bias_active_type", builtin_activation),
@@ -75,14 +97,22 @@ std::vector<Form> make_forms() {
       {.name = "position",
        .kind = Kind::layer,
        .summary = "In a step, its index: one float, or with `size`, an id.",
+       .shapes = "[1], or id[size]",
        .fields = {may("size", integer)}},
       {.name = "static_input",
        .kind = Kind::argument,
        .summary = "An input that every step sees whole.",
+       .shapes = "Any → the same",
+       .fields = {must("input", layer)}},
+      {.name = "subsequence_input",
+       .kind = Kind::argument,
+       .summary = "The same as `input` itself, which a group steps through.",
+       .shapes = "A nested sequence → a sequence for each step",
        .fields = {must("input", layer)}},
       {.name = "generated_input",
        .kind = Kind::argument,
        .summary = "For beam_search, the embedding of the id that was generated last.",
+       .shapes = "[embedding_size]; weight [size, embedding_size]",
        .fields = {may("size", integer), may("embedding_name", text), may("embedding_size", integer),
                   may("embedding", layer)}},
   };

@@ -24,6 +24,7 @@ struct Form {
   std::string name;
   Kind kind;
   std::string summary;
+  std::string shapes;
   /// In positional order.
   std::vector<ir::FieldDefinition> fields;
   /// The first so many fields are of no `FieldKind`, so the builder checks them itself.

@@ -1,5 +1,6 @@
 // recurrent_group and beam_search.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
 #include <utility>
@@ -36,6 +37,25 @@ DraftLayer element_of(const Layer& sequence) {
   return element;
 }
 
+// Paddle once had to be told that an input is nested.
+Argument without_subsequence_mark(const Argument& input) {
+  const auto* call = std::get_if<Call>(&input);
+  const bool is_marked = call != nullptr && call->type == "subsequence_input";
+  return is_marked ? Argument(required<Layer>(checked(*call), "input")) : input;
+}
+
+// The activation that the layer ends in, if that plainly gives no probabilities. Otherwise empty.
+std::string improbable_activation(const DraftLayer& layer) {
+  using namespace std::string_view_literals;
+  constexpr std::array signed_functions{"tanh"sv, "stanh"sv, "softsign"sv, "log"sv,
+                                        "log_softmax"sv};
+  const Call call = ir::call_of(layer.stored);
+  const std::string word = option<std::string>(call, "act").value_or(call.type);
+  // Without weights, a linear layer may well pass probabilities on.
+  const bool is_linear = (word == "linear" || word == "identity") && !layer.parameters.empty();
+  return is_linear || std::ranges::contains(signed_functions, word) ? word : "";
+}
+
 }  // namespace
 
 std::vector<Builder::LoopInput> Builder::loop_inputs(const Call& call) {
@@ -45,7 +65,8 @@ std::vector<Builder::LoopInput> Builder::loop_inputs(const Call& call) {
   }
   const auto* list = std::get_if<ArgumentList>(&given);
   std::vector<LoopInput> inputs;
-  for (const Argument& item : list != nullptr ? *list : ArgumentList(1, given)) {
+  for (const Argument& written : list != nullptr ? *list : ArgumentList(1, given)) {
+    const Argument item = without_subsequence_mark(written);
     const auto* wrapper = std::get_if<Call>(&item);
     if (const auto* layer = std::get_if<Layer>(&item)) {
       check_readable(*layer, "input");
@@ -61,6 +82,11 @@ std::vector<Builder::LoopInput> Builder::loop_inputs(const Call& call) {
     } else {
       ir::fail_at("input", "'input' of {} must be a layer or a list of them, but has {}", call.type,
                   ir::describe(item));
+    }
+  }
+  for (const Layer& layer : inputs | std::views::transform(&LoopInput::outer)) {
+    if (layer) {
+      check_follows_samples(layer, "input");
     }
   }
   if (std::ranges::count_if(inputs, &LoopInput::is_stepped) > 1) {
@@ -204,6 +230,10 @@ Results Builder::add_search(const Call& call, const StepFunction& step) {
   std::erase_if(settings.arguments, [](const NamedArgument& argument) {
     return !std::holds_alternative<std::int64_t>(argument.value);
   });
+  const bool is_paddle = required<std::string>(call, "rule") == "paddle";
+  if (is_paddle) {
+    settings.arguments.emplace_back("rule", "paddle");
+  }
   DraftLayer search;
   ir::store_call(settings, search.stored);
   attach_vocabulary(call, search.stored);
@@ -213,10 +243,23 @@ Results Builder::add_search(const Call& call, const StepFunction& step) {
     ir::fail_at("step", "the step of beam_search must return {}, a probability for each id, but {}",
                 to_string(wanted), describe(probabilities));
   }
+  if (!is_paddle) {
+    check_probabilities(probabilities);
+  }
   *search.stored.mutable_step()->add_results() = ir::to_proto(probabilities);
   search.add_output({.element = Element::i32, .level = Level::nested, .range = ids});
   search.add_output({.shape = {1}, .level = Level::sequence}, "scores");
   return append(std::move(search));
+}
+
+void Builder::check_probabilities(const Layer& result) const {
+  const DraftLayer& layer = draft_.layer(result.id());
+  if (const std::string activation = improbable_activation(layer); !activation.empty()) {
+    throw error_in(*layer.call, "act",
+                   ir::format("the step of beam_search must return probabilities, but this layer "
+                              "ends in {}; end the step with act=softmax, and take no logarithm",
+                              activation));
+  }
 }
 
 Results Builder::add_position(const Call& call) {

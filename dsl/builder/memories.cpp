@@ -78,6 +78,9 @@ Results Builder::add_memory(const Call& call) {
                   describe(*boot));
     }
     type = per_sample(type_of(*boot));
+    if (is_sparse(type.element)) {
+      ir::fail_at("boot_layer", "a memory cannot hold sparse rows, but {}", describe(*boot));
+    }
     stored.arguments.emplace_back("boot_layer", *boot);
   } else if (const auto id = option<std::int64_t>(call, "boot_with_const_id")) {
     type = {.element = Element::i32, .range = size_argument(call, "size")};
@@ -129,6 +132,9 @@ void Builder::remember(const Layer& memory, const Layer& layer) {
   if (found == memories.end() || found->id != memory.id()) {
     ir::fail("set_input must be called in the memory's own step");
   }
+  if (layer.id() == memory.id()) {
+    ir::fail("a memory cannot remember itself");
+  }
   if (found->name || found->remembered) {
     ir::fail("the memory '{}' already has its input", name_of(memory));
   }
@@ -145,10 +151,19 @@ Layer Builder::find_remembered(const OpenStep& step, const OpenMemory& memory) c
     return memory.remembered;
   }
   const Invocation* const outside = step.call->caller();
+  bool names_itself = false;
   for (const Invocation* scope = call.caller(); scope != outside; scope = scope->caller()) {
-    if (const std::optional<Layer> found = find_in(*scope, *memory.name)) {
+    const std::optional<Layer> found = find_in(*scope, *memory.name);
+    if (found && found->id() != memory.id) {
       return *found;
     }
+    names_itself = names_itself || found.has_value();
+  }
+  if (names_itself) {
+    throw error_in(call, "name",
+                   ir::format("'{0}' is this memory itself, which would never change; assign its "
+                              "next value to {0}, or name the layer that holds that value",
+                              *memory.name));
   }
   std::vector<std::string> names;
   for (const Invocation* scope = call.caller(); scope != outside; scope = scope->caller()) {

@@ -86,9 +86,13 @@ Value reversed(Arguments arguments) {
 }
 
 Value extreme(std::string_view name, Arguments arguments) {
-  const ListPtr list = items_of(arguments.size() == 1 ? arguments[0] : make_list(arguments));
+  const bool is_list = arguments.size() == 1 && !arguments[0].is<Layer>();
+  const ListPtr list = items_of(is_list ? arguments[0] : make_list(arguments));
   if (list->items().empty()) {
     ir::fail("{} of an empty list has no value", name);
+  }
+  if (std::ranges::any_of(list->items(), &Value::is<Layer>)) {
+    ir::fail("{0} compares numbers; for layers, there are relu, clip and reduce_{0}", name);
   }
   return std::ranges::min(list->items(), [&](const Value& a, const Value& b) {
     return compare(name == "min" ? "<" : ">", a, b);
@@ -96,6 +100,9 @@ Value extreme(std::string_view name, Arguments arguments) {
 }
 
 Value sum(Arguments arguments) {
+  if (arguments[0].is<Layer>()) {
+    ir::fail("sum adds numbers; for a layer, there are reduce_sum and pooling");
+  }
   Value total = 0;
   const ListPtr list = items_of(arguments[0]);
   for (const Value& item : list->items()) {
@@ -156,11 +163,13 @@ constexpr std::array<PlainFunction, 17> plain_functions{{
 const std::set<std::string, std::less<>>& words() {
   static const auto all = [] {
     std::set<std::string, std::less<>> found;
-    for (const ir::LayerDefinition& definition : ir::layer_definitions() | std::views::values) {
+    const auto add = [&](const auto& definition) {
       for (const ir::FieldDefinition& field : definition.fields) {
         found.insert(field.choices.begin(), field.choices.end());
       }
-    }
+    };
+    std::ranges::for_each(ir::layer_definitions() | std::views::values, add);
+    std::ranges::for_each(forms(), add);
     return found;
   }();
   return all;

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "dsl/language/hints.h"
 #include "dsl/language/interpreter.h"
 #include "ir/messages.h"
 
@@ -26,6 +27,36 @@ std::string_view naming_argument(const Value& callee) {
   const std::string name = callee_name(callee);
   const std::optional<Callee> layer = find_callee(name);
   return layer && layer->makes_layer ? name_argument(name) : "";
+}
+
+// The field of a layer or a form that has this name, or null.
+const ir::FieldDefinition* field_of(const Value& callee, std::string_view name) {
+  const auto* builtin = callee.as<Builtin>();
+  const std::optional<Callee> layer =
+      builtin != nullptr ? find_callee(builtin->name) : std::nullopt;
+  if (!layer) {
+    return nullptr;
+  }
+  const auto found = std::ranges::find(layer->fields, name, &ir::FieldDefinition::name);
+  return found == layer->fields.end() ? nullptr : &*found;
+}
+
+bool takes_word(const ir::FieldDefinition& field) {
+  using enum ir::FieldKind;
+  return field.kind == word || field.kind == activation || field.kind == builtin_activation;
+}
+
+// Paddle writes data("x", dense_vector(4)), with the name first.
+void take_data_name(Request& request, bool is_named) {
+  if (request.arguments.empty() || !request.arguments.front().name.empty() ||
+      !request.arguments.front().value.is<std::string>()) {
+    return;
+  }
+  if (is_named) {
+    ir::fail("data got the argument 'name' twice");
+  }
+  request.label = std::get<std::string>(request.arguments.front().value);
+  request.arguments.erase(request.arguments.begin());
 }
 
 }  // namespace
@@ -91,7 +122,8 @@ Site Request::site() const {
 // `name=` goes first, because the calls in the other arguments are named under it.
 Request Interpreter::prepare(const Value& callee, const Node& arguments, const Place& place,
                              const Naming& naming) {
-  Request request{.place = place, .label = naming.label(callee_name(callee))};
+  Request request{
+      .place = place, .label = naming.label(callee_name(callee)), .needs_value = !naming.discarded};
   Naming inner = naming.inner();
   const auto name_of = [](const Node& argument) {
     return argument.kind == Syntax::named ? argument[0].text : std::string_view();
@@ -120,11 +152,56 @@ Request Interpreter::prepare(const Value& callee, const Node& arguments, const P
     }
     after_named = !name.empty();
     if (argument != named) {
-      request.arguments.emplace_back(
-          name, evaluate(name.empty() ? *argument : (*argument)[1], inner), place_of(*argument));
+      request.arguments.emplace_back(name, evaluate_argument(callee, *argument, inner),
+                                     place_of(*argument));
     }
   }
+  if (callee.is<Builtin>() && callee_name(callee) == "data") {
+    take_data_name(request, named != arguments.children.end());
+  }
   return request;
+}
+
+Value Interpreter::evaluate_argument(const Value& callee, const Node& argument,
+                                     const Naming& naming) {
+  if (argument.kind != Syntax::named) {
+    return evaluate(argument, naming);
+  }
+  builder_->at({.place = place_of(argument)}, [&] {
+    const std::string name(argument[0].text);
+    const auto* function = callee.as<Function>();
+    if (const std::string_view hint = argument_hint(name);
+        !hint.empty() && callee.is_callable() &&
+        (function == nullptr || !declares(*function, name))) {
+      ir::fail("{} has no argument '{}'{}", callee_name(callee), name, hint);
+    }
+    if (argument[1].kind == Syntax::name) {
+      check_word(callee, name, argument[1]);
+    }
+  });
+  return evaluate(argument[1], naming);
+}
+
+// A word is looked up like any other name, so a mistake in it would be reported as one.
+void Interpreter::check_word(const Value& callee, const std::string& argument,
+                             const Node& word) const {
+  const ir::FieldDefinition* field = field_of(callee, argument);
+  if (field == nullptr || !takes_word(*field)) {
+    return;
+  }
+  const Value* variable = find_variable(std::string(word.text));
+  const bool is_builtin = find_builtin(word.text).has_value();
+  if (variable == nullptr && !is_builtin && !field->choices.empty()) {
+    ir::fail("'{}' of {} must be one of {}, but is {}", argument, callee_name(callee),
+             ir::join(field->choices), word.text);
+  }
+  if (variable != nullptr && is_builtin && !variable->is_callable() && !variable->is_none() &&
+      !variable->is<std::string>()) {
+    ir::fail(
+        "'{0}' is a variable here, {1}, which hides the built-in word; rename the variable, or "
+        "write \"{0}\"",
+        word.text, describe(*variable));
+  }
 }
 
 Value Interpreter::call(const Value& callee, Request request) {
@@ -180,7 +257,11 @@ Value Interpreter::run_function(const Function& function, Request request) {
       }
       assign(name, given ? *std::move(given) : evaluate(parameter[1], {.statement = name}));
     }
-    return execute(function.body()).value_or(Value());
+    const Outcome outcome = execute(function.body());
+    if (!outcome && request.needs_value) {
+      ir::fail("{} ends without a 'return', so its call has no value", function.name());
+    }
+    return outcome.value_or(Value());
   });
 }
 

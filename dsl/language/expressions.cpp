@@ -120,6 +120,10 @@ Value Interpreter::evaluate_map(const Node& node, const Naming& naming) {
 Value Interpreter::evaluate_postfix(const Node& node, const Naming& naming) {
   const std::uint32_t first_new_layer = builder_->next_id();
   Value value = evaluate(node[0], naming.inner());
+  if (node[1].kind == Syntax::arguments && !value.is_callable() && find_callee(node[0].text)) {
+    ir::fail("'{}' is a variable here, {}, which hides the layer of that name; rename the variable",
+             node[0].text, describe(value));
+  }
   for (const Node& suffix : node.children | std::views::drop(1)) {
     if (suffix.kind == Syntax::arguments) {
       const bool is_last = &suffix == &node.children.back();

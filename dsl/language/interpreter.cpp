@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "dsl/bounds.h"
+#include "dsl/language/hints.h"
 #include "ir/messages.h"
 
 namespace netc::dsl {
@@ -66,13 +67,14 @@ Value member(const Value& owner, const std::string& name) {
   }
   const auto* layer = owner.as<Layer>();
   if (layer == nullptr) {
-    ir::fail("{} has no '.{}'", describe(owner), name);
+    ir::fail("{} has no '.{}'{}", describe(owner), name, member_hint(name));
   }
   if (name == "size") {
     return layer->size();
   }
   if (name == "shape") {
-    return make_list(layer->type().shape);
+    const Type type = layer->type();
+    return make_list(is_sparse(type.element) ? Shape{type.range} : type.shape);
   }
   if (name != "depth") {
     ir::fail("a layer has no '.{}'; it has .size, .shape and .depth", name);
@@ -132,7 +134,7 @@ void Interpreter::fail_unknown(const std::string& name) const {
     }
   }
   std::ranges::copy(builtin_names(), std::back_inserter(known));
-  ir::fail("'{}' is not defined{}", name, ir::suggestion(name, known));
+  ir::fail("'{}' is not defined{}", name, name_hint(name, known));
 }
 
 void Interpreter::assign(const std::string& name, Value value) {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -27,6 +28,8 @@ struct Naming {
   std::optional<std::string> statement{};
   /// The expression is the whole value, so its call takes the statement's name itself.
   bool outermost = true;
+  /// The expression is a statement, so its call need not give a value.
+  bool discarded = false;
 
   std::string label(std::string_view type) const;
   Naming inner() const { return {.statement = statement, .outermost = false}; }
@@ -43,6 +46,7 @@ struct Request {
   Place place;
   std::optional<std::string> label{};
   std::vector<Given> arguments{};
+  bool needs_value = false;
 
   /// Names the positional arguments, and refuses an argument that is given twice.
   void name_arguments(std::string_view callee, std::span<const std::string> parameters);
@@ -137,6 +141,8 @@ class Interpreter {
   // calls.cpp
   Request prepare(const Value& callee, const Node& arguments, const Place& place,
                   const Naming& naming);
+  Value evaluate_argument(const Value& callee, const Node& argument, const Naming& naming);
+  void check_word(const Value& callee, const std::string& argument, const Node& word) const;
   Value call(const Value& callee, Request request);
   Value call_function(const Function& function, Request request);
   Value run_function(const Function& function, Request request);
@@ -153,6 +159,7 @@ class Interpreter {
 
   // modules.cpp
   void run_top_level(File& file);
+  void report_files(const std::function<void(const std::filesystem::path&)>& report) const;
   void execute_import(const Node& node);
   Environment& import_library(const std::string& name);
   Environment& import_file(const std::filesystem::path& relative);

@@ -8,6 +8,21 @@
 #include "ir/messages.h"
 
 namespace netc::dsl {
+namespace {
+
+// Without those that the model does not declare, and the caller takes.
+std::map<std::string, std::string> settings_for(const ModelType* type,
+                                                const SourceOptions& options) {
+  const auto declared = type != nullptr ? parameter_names(type->model) : std::vector<std::string>{};
+  std::map<std::string, std::string> settings = options.settings;
+  std::erase_if(settings, [&](const auto& setting) {
+    return options.take_setting && !std::ranges::contains(declared, setting.first) &&
+           options.take_setting(setting.first);
+  });
+  return settings;
+}
+
+}  // namespace
 
 Interpreter::File::File(std::string name, std::string_view text,
                         std::optional<std::filesystem::path> folder)
@@ -28,14 +43,29 @@ Model Interpreter::run(const std::filesystem::path& file, std::string_view text,
   run_top_level(main);
   const Restore environment(environment_, &main.top_level);
   Place place = place_of(main.tree);
-  if (const ModelType* type = choose_model(main, options.arch)) {
-    run_model(*type, options.settings);
+  const ModelType* type = choose_model(main, options.arch);
+  const std::map<std::string, std::string> settings = settings_for(type, options);
+  if (type != nullptr) {
+    run_model(*type, settings);
     place = TextPlace{.source = type->model.closure->source, .at = type->model.definition->start()};
-  } else if (!options.settings.empty()) {
-    ir::fail("cannot set '{}': {} has no model, so it has no settings",
-             options.settings.begin()->first, main.source.name());
+  } else if (!settings.empty()) {
+    ir::fail("cannot set '{}': {} has no model, so it has no settings", settings.begin()->first,
+             main.source.name());
+  }
+  if (options.on_read) {
+    report_files(options.on_read);
   }
   return builder_->at({.place = place}, [&] { return builder_->finish(); });
+}
+
+void Interpreter::report_files(
+    const std::function<void(const std::filesystem::path&)>& report) const {
+  for (const File& file : files_) {
+    if (file.source.folder()) {
+      report(file.source.name());
+    }
+  }
+  std::ranges::for_each(builder_->asset_files(), report);
 }
 
 template <class Open>
@@ -75,6 +105,11 @@ Environment& Interpreter::import_library(const std::string& name) {
 Environment& Interpreter::import_file(const std::filesystem::path& relative) {
   const std::filesystem::path path =
       neighbour_of(*environment_->source, relative).lexically_normal();
+  const std::string library = "std." + relative.stem().string();
+  if (std::error_code ignored;
+      ir::library_modules().contains(library) && !std::filesystem::exists(path, ignored)) {
+    ir::fail("there is no file '{}'; did you mean 'import {}'?", path.string(), library);
+  }
   return import_once(path, [&]() -> File& {
     return files_.emplace_back(path.string(), read_file(path), path.parent_path());
   });

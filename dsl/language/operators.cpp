@@ -169,7 +169,8 @@ Value arithmetic(std::string_view op, const Value& a, const Value& b) {
   if (op == "*" && list->is<ListPtr>() && count->is<Integer>()) {
     return repeated(*std::get<ListPtr>(*list), std::get<Integer>(*count));
   }
-  ir::fail("'{}' does not work on {} and {}", op, describe(a), describe(b));
+  ir::fail("'{}' does not work on {} and {}{}", op, describe(a), describe(b),
+           op == "**" && a.is<Layer>() ? "; for layers, there are square, sqrt and power" : "");
 }
 
 bool compare(std::string_view op, const Value& a, const Value& b) {

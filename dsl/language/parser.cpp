@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "dsl/bounds.h"
+#include "dsl/language/hints.h"
 #include "dsl/language/syntax.h"
 #include "ir/messages.h"
 
@@ -369,6 +370,7 @@ Error syntax_error(const State& state, const Expectation& failure, Iterator last
       message += ir::format("; the '{}' on line {} is still open", *bracket, line);
     }
   }
+  message += syntax_hint(place.source_line);
   return Error(std::move(message), {place});
 }
 

@@ -111,7 +111,7 @@ Interpreter::Outcome Interpreter::execute_here(const Node& node) {
       execute_arch(node);
       break;
     default:
-      if (evaluate(node).is<Opaque>() || node.kind != Syntax::postfix) {
+      if (evaluate(node, {.discarded = true}).is<Opaque>() || node.kind != Syntax::postfix) {
         ir::fail("the value of this line is not used");
       }
   }

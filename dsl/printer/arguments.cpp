@@ -21,14 +21,19 @@ std::string value_text(const Argument& value, const Variables& variables, bool i
   return std::visit(
       ir::Overloaded{
           [&](const auto&) { return to_text(from_argument(value)); },
-          [&](const std::string& text) { return is_word ? text : string_literal(text); },
+          [&](const std::string& text) {
+            return is_word && is_name(text) ? text : string_literal(text);
+          },
           [&](const Layer& layer) { return variables.expression(ir::to_proto(layer)); },
           [&](const ArgumentList& items) {
             const auto item_text = [&](const Argument& item) {
-              return value_text(item, variables);
+              return value_text(item, variables, is_word);
             };
             const std::string text = ir::join(items | std::views::transform(item_text));
-            return items.size() == 1 ? text : ir::format("[{}]", text);
+            // A lone item needs no brackets, unless it would pass for the list.
+            const bool is_bare =
+                items.size() == 1 && !std::holds_alternative<ArgumentList>(items[0]);
+            return is_bare ? text : ir::format("[{}]", text);
           },
           [&](const Call& call) {
             return ir::format("{}({})", call.type, ir::join(changed_arguments(call, variables)));
@@ -55,7 +60,7 @@ Texts changed_arguments(const Call& call, const Variables& variables) {
 }
 
 std::int64_t paddle_size(const Type& type) {
-  return type.element == Element::i32 ? type.range : type.size();
+  return type.element == Element::f32 ? type.size() : type.range;
 }
 
 Texts data_arguments(const Type& type) {
@@ -65,9 +70,12 @@ Texts data_arguments(const Type& type) {
     ir::fail("the model is damaged: a data layer cannot be {}", to_string(type));
   }
   Texts texts{ir::format("type={}({})", form->name, paddle_size(type))};
-  if (type.shape.size() == 3) {
-    texts.push_back(ir::format("height={}", type.shape[1]));
-    texts.push_back(ir::format("width={}", type.shape[2]));
+  if (const size_t axes = type.shape.size(); axes >= 3) {
+    texts.push_back(ir::format("height={}", type.shape[axes - 2]));
+    texts.push_back(ir::format("width={}", type.shape[axes - 1]));
+  }
+  if (type.shape.size() == 4) {
+    texts.push_back(ir::format("depth={}", type.shape[1]));
   }
   return texts;
 }
@@ -114,6 +122,11 @@ Texts argument_texts(const proto::Layer& layer, const Variables& variables,
     add_vocabulary(layer.vocabulary(), texts);
   }
   return texts;
+}
+
+std::string default_text(const ir::FieldDefinition& field) {
+  return value_text(field.default_value, Variables({}, "", nullptr),
+                    field.kind != ir::FieldKind::text);
 }
 
 std::string infix_text(const proto::Layer& layer, const Variables& variables) {

@@ -6,6 +6,7 @@
 
 #include "dsl/printer/variables.h"
 #include "ir/config.h"
+#include "ir/registry.h"
 
 namespace netc::dsl {
 
@@ -13,6 +14,8 @@ namespace netc::dsl {
 /// than in its attributes. `step`, `share` and names are left to the caller.
 std::vector<std::string> argument_texts(const proto::Layer& layer, const Variables& variables,
                                         const ir::LayerIndex& index);
+
+std::string default_text(const ir::FieldDefinition& field);
 
 /// "a + b", if the layer can be written so. Otherwise empty.
 std::string infix_text(const proto::Layer& layer, const Variables& variables);

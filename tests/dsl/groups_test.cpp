@@ -128,6 +128,38 @@ TEST_CASE("a search names its table either way, and reads no embedding") {
   CHECK(std::get<std::int64_t>(*ir::call_of(model.config->layers(4)).find("max_length")) == 500);
 }
 
+TEST_CASE("a memory is never its own source, but its caller may use its name") {
+  const std::string cell = "def cell(x) { h = memory('h', 4); return x + h }\n";
+  CHECK(
+      type_of(compile(cell + "def step(x) { h = cell(x); return h }; y = recurrent_group(step, s)"),
+              "y") == "sequence<float[4]>");
+  CHECK(
+      error_of([&] { compile(cell + "y = recurrent_group(cell, s)"); }).contains("memory itself"));
+}
+
+TEST_CASE("a search refuses a step that plainly gives no probabilities, except by Paddle's rule") {
+  const auto error_for = [](const std::string& result, const std::string& rule = "standard") {
+    return error_of([&] {
+      compile("def next(word) { return " + result +
+              " }\ny = beam_search(next, generated_input(4, 'table', 4), 0, 1, 2, rule=" + rule +
+              ")");
+    });
+  };
+  for (const char* result : {"fc(word, 4)", "fc(word, 4, linear)", "log_softmax(word)",
+                             "log(softmax(word))", "mixed(4, full_matrix_projection(word))"}) {
+    CHECK_MESSAGE(error_for(result).contains("act=softmax"), result);
+    CHECK(error_for(result, "paddle") == "no error");
+  }
+  for (const char* result : {"fc(word, 4, sigmoid)", "addto([softmax(word) / 2, softmax(x) / 2])",
+                             "identity(fc(word, 4, linear))"}) {
+    CHECK(error_for(result) == "no error");
+  }
+}
+
+TEST_CASE("a group cannot step through rows that span the batch") {
+  CHECK(error_of([] { compile("y = recurrent_group(relu, trans(x))"); }).contains("whole batch"));
+}
+
 TEST_CASE("the library's networks have their documented types and parameters") {
   struct Case {
     std::string call;

@@ -17,6 +17,7 @@ test(
     'dsl_test',
     'builder_test.cpp',
     'groups_test.cpp',
+    'habits_test.cpp',
     'language_test.cpp',
     'limits_test.cpp',
     'mistakes_test.cpp',

@@ -96,7 +96,8 @@ class RandomNetwork {
                       : net_.memory({.size = 4, .boot_bias = true, .memory_name = unique_name()});
     rows = {any(rows), input, before};
     grow(rows, 4);
-    before.set_input(any(rows));
+    const Layer remembered = any(rows);
+    before.set_input(remembered.id() == before.id() ? input : remembered);
     --depth_;
     return any(rows);
   }
@@ -116,6 +117,7 @@ class RandomNetwork {
                                         .bos_id = 0,
                                         .eos_id = 1,
                                         .beam_size = 2,
+                                        .rule = SearchRule::paddle,  // It takes any step.
                                         .name = unique_name()});
     return pooling({get_output({.input = ids, .arg_name = {"scores"}})}) * any(rows);
   }
@@ -136,14 +138,34 @@ TEST_CASE("random networks print and compile back") {
   }
 }
 
-TEST_CASE("every example prints and compiles back") {
-  for (const std::filesystem::path& file :
-       std::filesystem::recursive_directory_iterator(source_dir() / "examples")) {
-    if (file.extension() == ".net") {
-      INFO(file);
-      check_round_trip(load_network(file));
+TEST_CASE("every example and every recorded case prints and compiles back") {
+  for (const char* folder : {"examples", "tests/data"}) {
+    for (const std::filesystem::path& file :
+         std::filesystem::recursive_directory_iterator(source_dir() / folder)) {
+      if (file.extension() == ".net") {
+        INFO(file);
+        check_round_trip(load_network(file));
+      }
     }
   }
+}
+
+TEST_CASE("every kind of argument and of data compiles back") {
+  const Model model = compile(R"(
+    tags = data(sparse_binary_vector(7))
+    counts = data(sparse_float_vector_sub_sequence(7))
+    assert tags.size == 7 and counts.shape == [7] and counts.depth == 2
+    volume = data(dense_vector(48), height=3, width=4, depth=2)
+    image = data(dense_vector(32), height=4, width=4)
+    parts = concat([x, full_matrix_projection(tags, 2), slice_projection(x, [[1, 3]])])
+    terms = mixed(input=[slice_projection(x, [[0, 1], [1, 4]]), dotmul_operator(x, x, scale=-0.5)])
+    boxes = priorbox(image, image, aspect_ratio=[2, 0.5], variance=[0.1, 0.1, 0.2, 0.2], min_size=[1])
+    turned = transpose(softmax(reshape(image, [2, -1]), axis=1), axes=[])
+    scores = data(dense_vector_sequence(1))
+    beam = beam_input(scores, kmax_seq_score(scores, 2), data(integer_value(5), name="gold"))
+    cost = cross_entropy_over_beam(beam))");
+  CHECK(type_of(model, "volume") == "float[2, 2, 3, 4]");
+  check_round_trip(model);
 }
 
 TEST_CASE("images, rules, positions and partly shared parameters compile back") {

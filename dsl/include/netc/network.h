@@ -14,6 +14,7 @@
 #include <optional>
 #include <source_location>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -40,10 +41,17 @@ DataType dense_vector_sub_sequence(std::int64_t dim);
 DataType integer_value(std::int64_t dim);
 DataType integer_value_sequence(std::int64_t dim);
 DataType integer_value_sub_sequence(std::int64_t dim);
+DataType sparse_binary_vector(std::int64_t dim);
+DataType sparse_binary_vector_sequence(std::int64_t dim);
+DataType sparse_binary_vector_sub_sequence(std::int64_t dim);
+DataType sparse_float_vector(std::int64_t dim);
+DataType sparse_float_vector_sequence(std::int64_t dim);
+DataType sparse_float_vector_sub_sequence(std::int64_t dim);
 
 struct DataOptions {
   std::optional<std::int64_t> height{};
   std::optional<std::int64_t> width{};
+  std::optional<std::int64_t> depth{};
   std::optional<std::string> vocabulary{};  ///< A file with one token a line.
   std::optional<std::string> separator{};
   std::optional<std::string> unknown{};
@@ -75,6 +83,8 @@ struct GeneratedInput {
 };
 StepInput generated_input(const GeneratedInput& options);
 StepInput static_input(const Layer& input);
+/// The same as `input` itself.
+StepInput subsequence_input(const Layer& input);
 
 /// A function of one `Layer` for each input, or of a vector of them all, that returns a layer or a
 /// vector of layers.
@@ -123,6 +133,12 @@ struct RecurrentGroup {
   std::optional<std::string> name{};
 };
 
+/// Which finished hypotheses a search keeps, and when it stops.
+enum class SearchRule : std::uint8_t { standard, paddle };
+constexpr std::array<std::string_view, 2> words_of(SearchRule /*tag*/) {
+  return {"standard", "paddle"};
+}
+
 struct BeamSearch {
   Step step{};
   StepInputs input{};
@@ -133,6 +149,7 @@ struct BeamSearch {
   std::optional<std::int64_t> num_results_per_sample{};
   std::optional<std::string> vocabulary{};
   std::optional<std::string> separator{};
+  SearchRule rule = SearchRule::standard;
   std::optional<Layer> share{};
   std::optional<std::string> name{};
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,6 +19,10 @@ struct SourceOptions {
   std::optional<std::string> arch{};
   /// Overrides for the model's settings, each as typed after `--set key=`.
   std::map<std::string, std::string> settings{};
+  /// Is offered each of those that the model does not declare. One that it refuses is an error.
+  std::function<bool(const std::string& key)> take_setting{};
+  /// Is told each file that the network is made from: its own, its imports and its assets.
+  std::function<void(const std::filesystem::path& file)> on_read{};
 };
 
 Model load_network(const std::filesystem::path& file, const SourceOptions& options = {});
@@ -37,6 +42,8 @@ struct Listing {
 /// All that a network can call, by name: layers, projections, structural forms and `std.*`
 /// networks.
 std::vector<Listing> list_layers();
+/// The same in full, with arguments, formulas and shapes, as a Markdown page.
+std::string layer_reference();
 /// The models or archs of a file, in order, or without one, those of the `std.*` modules.
 std::vector<Listing> list_models(const std::optional<std::filesystem::path>& file = {});
 std::vector<Listing> list_archs(const std::optional<std::filesystem::path>& file = {});

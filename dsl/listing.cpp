@@ -1,0 +1,143 @@
+#include "dsl/listing.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+
+#include "dsl/builder/forms.h"
+#include "dsl/files.h"
+#include "dsl/language/syntax.h"
+#include "dsl/printer/arguments.h"
+#include "ir/messages.h"
+#include "netc/source.h"
+
+namespace netc::dsl {
+namespace {
+
+using Entries = std::vector<Entry>;
+
+// The lines of the comment right above a statement, without their marks.
+std::string comment_above(const SourceText& source, const Node& statement) {
+  std::string_view before(std::to_address(source.text().begin()), statement.start());
+  std::vector<std::string_view> lines;
+  while (before.ends_with('\n')) {
+    before.remove_suffix(1);
+    const std::string_view line = before.substr(before.rfind('\n') + 1);
+    if (!line.starts_with('#')) {
+      break;
+    }
+    lines.push_back(line.substr(std::min(line.find_first_not_of("# "), line.size())));
+    before.remove_suffix(line.size());
+  }
+  return ir::join(lines | std::views::reverse, "\n");
+}
+
+// "(a, b=2)" for a def or a model, and "base(a=1)" for an arch.
+std::string signature(const Node& statement) {
+  std::string text;
+  for (const Node& part : statement.children | std::views::drop(1)) {
+    if (part.kind != Syntax::block) {
+      text += part.text;
+    }
+  }
+  std::ranges::replace(text, '\n', ' ');
+  const auto repeated =
+      std::ranges::unique(text, [](char a, char b) { return a == ' ' && b == a; });
+  text.erase(repeated.begin(), repeated.end());
+  return text;
+}
+
+// The first `special` fields have no default, whatever they say.
+std::string signature(std::span<const ir::FieldDefinition> fields, size_t special = 0) {
+  std::vector<std::string> texts;
+  for (const ir::FieldDefinition& field : fields) {
+    const bool is_required = field.required || texts.size() < special;
+    texts.push_back(is_required ? field.name : field.name + '=' + default_text(field));
+  }
+  return ir::format("({})", ir::join(texts));
+}
+
+void add_statements(const SourceText& source, Syntax kind, Entries& entries) {
+  const Node tree = parse_file(source);
+  for (const Node& statement : tree.children) {
+    if (statement.kind == kind && !statement[0].text.starts_with('_')) {
+      entries.push_back({.name = std::string(statement[0].text),
+                         .family = source.name(),
+                         .arguments = signature(statement),
+                         .summary = comment_above(source, statement)});
+    }
+  }
+}
+
+// Those of the file, or else of the library.
+Entries statements(const std::optional<std::filesystem::path>& file, Syntax kind) {
+  Entries entries;
+  if (file) {
+    add_statements({file->string(), read_file(*file), std::nullopt}, kind, entries);
+    return entries;
+  }
+  for (const auto& [name, text] : ir::library_modules()) {
+    add_statements({name, text, std::nullopt}, kind, entries);
+  }
+  return entries;
+}
+
+Entries layer_entries() {
+  Entries entries;
+  for (const auto& [name, definition] : ir::layer_definitions()) {
+    entries.push_back({.name = name,
+                       .family = definition.family.empty() ? "Arguments" : definition.family,
+                       .arguments = signature(definition.fields),
+                       .summary = definition.summary,
+                       .shapes = definition.shapes,
+                       .fields = definition.fields});
+  }
+  std::ranges::stable_sort(entries, {}, &Entry::family);
+  return entries;
+}
+
+std::vector<Listing> listings_of(const Entries& entries) {
+  std::vector<Listing> listings;
+  for (const Entry& entry : entries) {
+    const std::string& text = entry.summary.empty() ? entry.arguments : entry.summary;
+    listings.emplace_back(entry.name, text.substr(0, text.find('\n')));
+  }
+  return listings;
+}
+
+}  // namespace
+
+std::vector<Entry> callable_entries() {
+  Entries entries;
+  for (const Form& form : forms()) {
+    entries.push_back({.name = form.name,
+                       .family = form.data_type ? "Types of data" : "Data and loops",
+                       .arguments = signature(form.fields, form.special_fields),
+                       .summary = form.summary,
+                       .shapes = form.shapes,
+                       .fields = form.fields});
+  }
+  std::ranges::move(layer_entries(), std::back_inserter(entries));
+  std::ranges::move(statements(std::nullopt, Syntax::function), std::back_inserter(entries));
+  return entries;
+}
+
+}  // namespace netc::dsl
+
+namespace netc {
+
+std::vector<Listing> list_layers() {
+  std::vector<Listing> listings = dsl::listings_of(dsl::callable_entries());
+  std::ranges::sort(listings, {}, &Listing::name);
+  return listings;
+}
+
+std::vector<Listing> list_models(const std::optional<std::filesystem::path>& file) {
+  return dsl::listings_of(dsl::statements(file, dsl::Syntax::model));
+}
+
+std::vector<Listing> list_archs(const std::optional<std::filesystem::path>& file) {
+  return dsl::listings_of(dsl::statements(file, dsl::Syntax::arch));
+}
+
+}  // namespace netc
