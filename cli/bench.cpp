@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "cli/commands.h"
+#include "cli/samples.h"
 #include "cli/table.h"
 #include "ir/messages.h"
 #include "netc/timing.h"
@@ -47,13 +48,14 @@ void print_text(const Timing& timing, std::int64_t samples, const Profile& profi
 
 void bench_command(const BenchCommand& options) {
   const Predictor predictor = load_predictor(options.model);
-  const Inputs inputs = read_batch(options.input, predictor.signature(options.outputs).inputs);
-  const RunOptions run_options{.outputs = options.outputs};
+  const auto [inputs, reader] =
+      read_batch(options.input, predictor.signature(options.outputs).inputs);
+  const RunOptions run = run_options(options.outputs, reader.get());
   const std::chrono::duration<double> duration(options.seconds);
-  const Timing timing = time_calls(predictor, inputs, run_options, duration);
+  const Timing timing = time_calls(predictor, inputs, run, duration);
   Profile profile;
   if (options.profile) {
-    for (const auto& [layer, time] : profile_calls(predictor, inputs, run_options, duration)) {
+    for (const auto& [layer, time] : profile_calls(predictor, inputs, run, duration)) {
       profile.emplace_back(time, layer);
     }
     std::ranges::sort(profile, std::greater{});

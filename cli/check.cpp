@@ -1,12 +1,13 @@
 #include <iostream>
 #include <map>
-#include <print>
 #include <ranges>
 
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "ir/config.h"
 #include "ir/messages.h"
+#include "runtime/planning.h"
+#include "runtime/ports.h"
 
 namespace netc::cli {
 namespace {
@@ -22,17 +23,41 @@ std::string parameters_of(const proto::Layer& layer, const Shapes& shapes) {
                   }));
 }
 
-void add_rows(const proto::Layer& layer, const std::string& indent, const Shapes& shapes,
-              Table& table) {
-  for (const auto& [index, output] : std::views::enumerate(layer.outputs())) {
-    table.push_back({indent + ir::output_name(layer, static_cast<std::uint32_t>(index)),
-                     layer.type(), to_string(ir::from_proto(output.type())),
-                     index == 0 ? parameters_of(layer, shapes) : ""});
+class LayerTable {
+ public:
+  LayerTable(const Model& model, const Shapes& shapes) : ports_(model), shapes_(&shapes) {
+    for (const proto::Layer& layer : model.config->layers()) {
+      add_rows(layer, "");
+    }
   }
-  for (const proto::Layer& inner : layer.step().layers()) {
-    add_rows(inner, indent + "  ", shapes, table);
+
+  void print() const {
+    print_table(table_);
+    if (has_hidden_names_) {
+      std::cout << "\n* --output and --expect mean another layer by this name\n";
+    }
   }
-}
+
+ private:
+  void add_rows(const proto::Layer& layer, const std::string& indent) {
+    for (const auto& [index, output] : std::views::enumerate(layer.outputs())) {
+      const std::string name = ir::output_name(layer, static_cast<std::uint32_t>(index));
+      const bool is_hidden = ports_.named(name).id() != layer.id();
+      has_hidden_names_ = has_hidden_names_ || is_hidden;
+      table_.push_back({indent + name + (is_hidden ? " *" : ""), layer.type(),
+                        to_string(ir::from_proto(output.type())),
+                        index == 0 ? parameters_of(layer, *shapes_) : ""});
+    }
+    for (const proto::Layer& inner : layer.step().layers()) {
+      add_rows(inner, indent + "  ");
+    }
+  }
+
+  runtime::Ports ports_;
+  const Shapes* shapes_;
+  Table table_{{"layer", "type", "shape", "parameters"}};
+  bool has_hidden_names_ = false;
+};
 
 }  // namespace
 
@@ -45,12 +70,11 @@ void check_command(const ModelOptions& options) {
     values += element_count(shapes[parameter.name()] =
                                 Shape(parameter.shape().begin(), parameter.shape().end()));
   }
-  Table table{{"layer", "type", "shape", "parameters"}};
-  for (const proto::Layer& layer : model.config->layers()) {
-    add_rows(layer, "", shapes, table);
+  LayerTable(model, shapes).print();
+  std::cout << ir::format("\n{} parameters in {} tensors\n", values, shapes.size());
+  if (runtime::takes_whole_batch(runtime::plan_of(model, {}, {.optimize = false}))) {
+    std::cout << "The outputs read across samples, so a run takes its whole input as one batch.\n";
   }
-  print_table(table);
-  std::println(std::cout, "\n{} parameters in {} tensors", values, shapes.size());
 }
 
 }  // namespace netc::cli

@@ -24,10 +24,10 @@ void compile_command(const CompileCommand& options);
 struct RunCommand {
   ModelOptions model;
   std::vector<std::string> texts;
-  std::string input;
+  std::vector<std::string> files;  ///< Of samples. There are never both.
   std::vector<std::string> outputs;
   std::optional<std::int64_t> batch;
-  std::string result_file;
+
   std::string expect;
   double tolerance = default_tolerance;
 };
@@ -40,7 +40,6 @@ struct DotCommand {
   std::string level = "layers";
   bool unfolded = false;
   std::vector<std::string> outputs;
-  std::string file = standard_stream;
 };
 void dot_command(const DotCommand& options);
 
@@ -57,6 +56,7 @@ void bench_command(const BenchCommand& options);
 struct ListCommand {
   std::string kind;
   std::optional<std::string> file;
+  bool markdown = false;
 };
 void list_command(const ListCommand& options);
 

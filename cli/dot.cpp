@@ -16,7 +16,6 @@ std::string ops_text(const DotCommand& options) {
     throw UsageError("--unfold needs --level layers");
   }
   const Model model = load_model(options.model);
-
   std::vector<std::string> names;
   const runtime::Outputs outputs = runtime::Ports(model).find_outputs(options.outputs);
   names.reserve(outputs.ports.size());
@@ -53,12 +52,13 @@ std::string picture_format(const std::string& file) {
 }  // namespace
 
 void dot_command(const DotCommand& options) {
-  const std::string format = picture_format(options.file);
+  const std::string& file = options.model.result_file;
+  const std::string format = picture_format(file);
   const std::string text = options.level == "ops" ? ops_text(options) : layers_text(options);
-  if (options.file == standard_stream) {
+  if (file == standard_stream) {
     std::cout << text;
   } else {
-    runtime::write_file(options.file, format.empty() ? text : render_dot(text, format));
+    runtime::write_file(file, format.empty() ? text : render_dot(text, format));
   }
 }
 

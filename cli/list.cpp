@@ -1,3 +1,5 @@
+#include <iostream>
+
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "netc/source.h"
@@ -18,6 +20,13 @@ std::vector<Listing> listings_of(const ListCommand& options) {
 }  // namespace
 
 void list_command(const ListCommand& options) {
+  if (options.markdown) {
+    if (options.kind != "layers" || options.file) {
+      throw UsageError("--markdown is for 'list layers' alone");
+    }
+    std::cout << layer_reference();
+    return;
+  }
   Table table;
   for (const auto& [name, summary] : listings_of(options)) {
     table.push_back({name, summary});

@@ -10,6 +10,7 @@
 #include <new>
 
 #include "cli/commands.h"
+#include "cli/samples.h"
 #include "ir/messages.h"
 
 namespace netc::cli {
@@ -56,7 +57,9 @@ void add_compilation(CLI::App& command, ModelOptions& options) {
   add_model(command, options);
   add_repeatable(command, "--weights", "FILE[:FROM[:TO]]", options.weights,
                  "Safetensors; the name prefix FROM becomes TO");
-  command.add_option("--seed", options.seed, "Draw the weights that no file gives")
+  command
+      .add_option("--seed", options.seed,
+                  "Draw the weights that no file gives, and fix random layers")
       ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()))
       ->option_text("N");
   add_choice(command, "--target", options.target, {"cpu", "cuda"}, "The device to compile for");
@@ -79,9 +82,11 @@ CLI::Option* add_outputs(CLI::App& command, std::vector<std::string>& outputs) {
                         "Any layer, in place of the model's outputs");
 }
 
-CLI::Option* add_input(CLI::App& command, std::string& input) {
-  return command.add_option("--input", input, "Samples: JSON Lines, .npy, .npz, or - for stdin")
-      ->option_text("FILE");
+template <class Files>
+void add_input(CLI::App& command, Files& files) {
+  command.add_option("--input", files, "Samples: JSON Lines, .npy, .npz, .txt, or - for stdin")
+      ->option_text("FILE")
+      ->allow_extra_args(false);
 }
 
 // Returns the subcommand, and the options that it hands to `action`.
@@ -110,20 +115,17 @@ void add_compile(CLI::App& app) {
   add_outputs(command, options.outputs);
 }
 
-// CLI11 would read a value such as "[CLS]" as a list, so texts are the arguments that it leaves.
-void take_texts(const CLI::App& command, const Arguments& after_dashes, RunCommand& options) {
+// CLI11 would read a value such as "[CLS]" as a list, so samples are the arguments that it leaves.
+void take_samples(const CLI::App& command, const Arguments& after_dashes, RunCommand& options) {
   for (const std::string& argument : command.remaining()) {
-    if (!argument.starts_with('-')) {
-      options.texts.push_back(argument);
-    } else if (argument == standard_stream && options.input.empty()) {
-      options.input = argument;
-    } else {
+    if (argument.starts_with('-') && argument != standard_stream) {
       throw UsageError("run does not expect " + argument);
     }
+    (names_samples(argument) ? options.files : options.texts).push_back(argument);
   }
   options.texts.insert(options.texts.end(), after_dashes.begin(), after_dashes.end());
-  if (!options.texts.empty() && !options.input.empty()) {
-    throw UsageError("give either texts or --input");
+  if (!options.texts.empty() && !options.files.empty()) {
+    throw UsageError("give either texts or files of samples");
   }
 }
 
@@ -135,14 +137,17 @@ void add_run(CLI::App& app, const Arguments& after_dashes) {
   auto [command, options] = add_command(app, "run", "Run a model on samples", run_or_expect);
   add_computation(command, options.model);
   command.allow_extras()->parse_complete_callback(
-      [&] { take_texts(command, after_dashes, options); });
-  command.usage("netc run [OPTIONS] MODEL [--] [TEXT...]");
-  command.footer("Each TEXT is a sample for an input with a vocabulary.");
-  add_input(command, options.input);
+      [&] { take_samples(command, after_dashes, options); });
+  command.usage("netc run [OPTIONS] MODEL [FILE... | [--] TEXT...]");
+  command.footer(
+      "A FILE ends in .jsonl, .json, .npy, .npz, .safetensors or .txt.\n"
+      "Each TEXT is a sample for an input with a vocabulary.");
+  add_input(command, options.files);
   auto* outputs = add_outputs(command, options.outputs);
   auto* batch = command.add_option("--batch", options.batch, "Samples in one call [64]")
                     ->check(CLI::Range(1, std::numeric_limits<int>::max()));
-  auto* file = command.add_option("-o", options.result_file, "Results: JSON Lines, .npy or .npz");
+  auto* file =
+      command.add_option("-o", options.model.result_file, "Results: JSON Lines, .npy or .npz");
   auto* expect = command.add_option("--expect", options.expect,
                                     "Compare layers with the tensors of the same names");
   expect->option_text("FILE")->excludes(outputs, batch->option_text("N"),
@@ -157,7 +162,8 @@ void add_run(CLI::App& app, const Arguments& after_dashes) {
 void add_dot(CLI::App& app) {
   auto [command, options] = add_command(app, "dot", "Draw a model", dot_command);
   add_model(command, options.model);
-  command.add_option("-o", options.file, "A .svg, .png or .dot file [DOT on stdout]")
+  options.model.result_file = standard_stream;
+  command.add_option("-o", options.model.result_file, "A .svg, .png or .dot file [DOT on stdout]")
       ->option_text("FILE");
   add_choice(command, "--level", options.level, {"layers", "ops"}, "As written, or as compiled");
   command.add_flag("--unfold", options.unfolded, "Give every layer a box of its own");
@@ -184,6 +190,7 @@ void add_list(CLI::App& app) {
   add_choice(command, "KIND", options.kind, {"layers", "models", "archs"}, "What to list")
       ->required();
   command.add_option("FILE", options.file, "List this file's models or archs, not the library's");
+  command.add_flag("--markdown", options.markdown, "Print the whole layer reference");
 }
 
 int report(int status, std::string_view message) {
@@ -196,8 +203,14 @@ int run(int argc, char** argv) {
                "netc");
   app.set_version_flag("--version", "netc " NETC_VERSION);
   app.require_subcommand(0, 1);
-  // CLI11 leaves a subcommand at "--", but what follows it are texts to run.
   const Arguments arguments(argv, argv + argc);
+  if (argc > 1 && (arguments[1] == "train" || arguments[1] == "eval")) {
+    ir::fail(
+        "this version of netc has no command '{}'; it compiles and runs models that were trained "
+        "elsewhere",
+        arguments[1]);
+  }
+  // CLI11 leaves a subcommand at "--", but what follows it are texts to run.
   const auto dashes =
       argc > 1 && arguments[1] == "run" ? std::ranges::find(arguments, "--") : arguments.end();
   const Arguments after_dashes(std::ranges::next(dashes, 1, arguments.end()), arguments.end());

@@ -9,6 +9,7 @@ netc = executable(
   'main.cpp',
   'model_options.cpp',
   'run.cpp',
+  'samples.cpp',
   'table.cpp',
   cpp_args: '-DNETC_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [dependency('CLI11', include_type: 'system'), dot, dsl, runtime],

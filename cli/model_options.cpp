@@ -1,21 +1,23 @@
 #include "cli/model_options.h"
 
-#include <filesystem>
 #include <iostream>
 #include <map>
-#include <print>
-#include <ranges>
-#include <utility>
 
 #include "ir/messages.h"
 #include "ir/model_config.pb.h"
 #include "netc/source.h"
+#include "runtime/formats/recognise.h"
+#include "runtime/weights/checkpoint.h"
 
 namespace netc::cli {
 namespace {
 
-std::map<std::string, std::string> settings_of(const ModelOptions& options) {
-  std::map<std::string, std::string> settings;
+namespace fs = std::filesystem;
+
+using Settings = std::map<std::string, std::string>;
+
+Settings settings_of(const ModelOptions& options) {
+  Settings settings;
   for (const std::string& setting : options.settings) {
     const size_t equals = setting.find('=');
     if (equals == 0 || equals == std::string::npos) {
@@ -37,22 +39,52 @@ void check_supported(const ModelOptions& options) {
 }
 
 bool names_bundle(const ModelOptions& options) {
-  if (std::error_code ignored; !std::filesystem::is_directory(options.model, ignored)) {
+  if (std::error_code ignored; !fs::is_directory(options.model, ignored)) {
     return false;
   }
-  if (options.arch || options.seed || !options.weights.empty()) {
-    ir::fail("--arch, --weights and --seed apply to a .net file, but '{}' is a bundle's folder",
+  if (options.arch || !options.weights.empty()) {
+    ir::fail("--arch and --weights apply to a .net file, but '{}' is a bundle's folder",
              options.model);
   }
+  protect(options.model, options);
   return true;
 }
 
-Model load_source(const ModelOptions& options) {
-  const SourceOptions source{.arch = options.arch, .settings = settings_of(options)};
-  if (options.model.starts_with("hf:")) {
-    ir::fail("this version of netc cannot load '{}' from a model hub", options.model);
+void refuse_other_model(const fs::path& file) {
+  if (file.string().starts_with("hf:")) {
+    ir::fail("this version of netc cannot load '{}' from a model hub", file.string());
   }
-  return load_network(options.model, source);
+  runtime::refuse_other_format(file, runtime::Format::network);
+  std::error_code ignored;
+  const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
+  if (file.filename() == "model.pb" && fs::exists(folder / runtime::weights_file, ignored)) {
+    ir::fail("'{}' is one part of a bundle; give its folder, '{}'", file.string(), folder.string());
+  }
+  if (runtime::has_extension(file, ".pb") || runtime::has_extension(file, ".protostr")) {
+    ir::fail("'{}' is protobuf, not a .net file; 'netc import' reads Paddle's models",
+             file.string());
+  }
+}
+
+// A setting of the searches that the model does not declare applies as it does to a bundle.
+Model load_source(const ModelOptions& options) {
+  refuse_other_model(options.model);
+  const Settings settings = settings_of(options);
+  Settings of_searches;
+  const auto take_setting = [&](const std::string& key) {
+    return is_search_setting(key) && of_searches.emplace(key, settings.at(key)).second;
+  };
+  const Model model = load_network(
+      options.model, {.arch = options.arch,
+                      .settings = settings,
+                      .take_setting = take_setting,
+                      .on_read = [&](const fs::path& file) { protect(file, options); }});
+  return with_settings(model, of_searches);
+}
+
+void report_fresh(const std::vector<std::string>& parameters) {
+  std::cerr << "netc: no file holds these parameters, so --seed draws them: "
+            << ir::join(parameters) << '\n';
 }
 
 PassObserver pass_observer(const ModelOptions& options) {
@@ -60,7 +92,7 @@ PassObserver pass_observer(const ModelOptions& options) {
     return {};
   }
   return [](std::string_view pass, std::chrono::duration<double, std::milli> time) {
-    std::println(std::cerr, "{:9.3f} ms  {}", time.count(), pass);
+    std::cerr << ir::format("{:9.3f} ms  {}\n", time.count(), pass);
   };
 }
 
@@ -77,6 +109,12 @@ Model load_model(const ModelOptions& options) {
 Bundle load_bundle(const ModelOptions& options) {
   const Model model = load_model(options);
   const bool is_bundle = names_bundle(options);
+  if (is_bundle && options.seed) {
+    ir::fail("--seed has no weights to draw, since '{}' is a bundle", options.model);
+  }
+  for (const std::string& source : options.weights) {
+    protect(runtime::checkpoint_file(source), options);
+  }
   if (!is_bundle && options.weights.empty() && !options.seed &&
       model.config->parameters_size() > 0) {
     ir::fail("the model has parameters: give --weights FILE, or --seed N for fresh weights");
@@ -84,7 +122,8 @@ Bundle load_bundle(const ModelOptions& options) {
   return compile(model, {.weights = is_bundle ? std::vector{options.model} : options.weights,
                          .seed = options.seed,
                          .optimize = options.optimization > 0,
-                         .on_pass = pass_observer(options)});
+                         .on_pass = pass_observer(options),
+                         .on_fresh = options.weights.empty() ? nullptr : report_fresh});
 }
 
 PredictorOptions predictor_options(const ModelOptions& options) {
@@ -92,7 +131,8 @@ PredictorOptions predictor_options(const ModelOptions& options) {
           .threads = options.threads,
           .optimize = options.optimization > 0,
           .skipped_passes = options.skipped_passes,
-          .on_pass = pass_observer(options)};
+          .on_pass = pass_observer(options),
+          .seed = options.seed};
 }
 
 Predictor load_predictor(const ModelOptions& options) {
@@ -106,26 +146,20 @@ Predictor load_predictor(const ModelOptions& options) {
   return Predictor(load_bundle(untimed), predictor_options(options));
 }
 
-std::unique_ptr<SampleReader> open_samples(const std::string& input, std::vector<Port> ports) {
-  if (input == standard_stream) {
-    return SampleReader::open(std::cin, "<stdin>", std::move(ports));
+void protect(const fs::path& source, const ModelOptions& options) {
+  std::error_code ignored;
+  const bool is_stored = fs::is_regular_file(source, ignored) || fs::is_directory(source, ignored);
+  if (options.result_file.empty() || options.result_file == standard_stream || !is_stored) {
+    return;
   }
-  return SampleReader::open(input, std::move(ports));
-}
-
-Inputs read_batch(const std::string& input, std::vector<Port> ports) {
-  if (input.empty()) {
-    if (!ports.empty()) {
-      throw UsageError(ir::format("the outputs need samples for '{}': give --input FILE",
-                                  ir::join(ports | std::views::transform(&Port::name), "', '")));
+  fs::path target = fs::weakly_canonical(fs::absolute(options.result_file, ignored), ignored);
+  for (; target.has_relative_path(); target = target.parent_path()) {
+    if (fs::equivalent(target, source, ignored)) {
+      throw UsageError(ir::format("-o would {} '{}', which this command reads",
+                                  fs::is_directory(source) ? "write into" : "replace",
+                                  source.string()));
     }
-    return {};
   }
-  std::optional<Inputs> batch = open_samples(input, std::move(ports))->next();
-  if (!batch) {
-    ir::fail("'{}' holds no samples", input);
-  }
-  return *std::move(batch);
 }
 
 }  // namespace netc::cli

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "netc/predictor.h"
-#include "netc/samples.h"
 
 namespace netc::cli {
 
@@ -38,6 +37,9 @@ struct ModelOptions {
 
   std::string device = "cpu";
   int threads = 0;
+
+  /// The file that the command writes, if any. Loading refuses to read from it.
+  std::string result_file;
 };
 
 /// Throws if the options ask for a target or a precision that this version lacks.
@@ -46,8 +48,7 @@ Bundle load_bundle(const ModelOptions& options);
 Predictor load_predictor(const ModelOptions& options);
 PredictorOptions predictor_options(const ModelOptions& options);
 
-std::unique_ptr<SampleReader> open_samples(const std::string& input, std::vector<Port> ports);
-/// All the samples as one batch. Without `input`, the outputs must need none.
-Inputs read_batch(const std::string& input, std::vector<Port> ports);
+/// Throws if the result file is `source`, or lies in that folder.
+void protect(const std::filesystem::path& source, const ModelOptions& options);
 
 }  // namespace netc::cli

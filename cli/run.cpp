@@ -1,10 +1,11 @@
-#include <filesystem>
 #include <iostream>
+#include <limits>
 #include <ranges>
 #include <span>
 #include <utility>
 
 #include "cli/commands.h"
+#include "cli/samples.h"
 #include "cli/table.h"
 #include "ir/messages.h"
 #include "runtime/formats/json_text.h"
@@ -18,8 +19,8 @@ constexpr std::int64_t default_batch = 64;
 std::vector<Table> cells_of(const Results& results, const Port& port) {
   std::vector<Table> samples(static_cast<size_t>(results.samples()));
   if (!port.is_search()) {
-    for (auto [sample, rows] : std::views::enumerate(samples)) {
-      runtime::append_json(results[port.name], port.type, sample, rows.emplace_back(1).front());
+    for (auto [rows, value] : std::views::zip(samples, runtime::json_values(results, port))) {
+      rows.push_back({std::move(value)});
     }
     return samples;
   }
@@ -51,23 +52,38 @@ void add_rows(const Results& results, std::span<const std::string> texts, Table&
 }
 
 std::unique_ptr<ResultWriter> open_writer(const RunCommand& options, const Signature& signature) {
-  if (options.result_file.empty() || options.result_file == standard_stream) {
+  const std::string& file = options.model.result_file;
+  if (file.empty() || file == standard_stream) {
     return ResultWriter::open(std::cout);
   }
-  if (std::error_code ignored;
-      std::filesystem::equivalent(options.input, options.result_file, ignored)) {
-    throw UsageError("-o would replace the samples that --input names");
+  for (const std::string& input : options.files) {
+    protect(input == standard_stream ? "/dev/stdin" : input, options.model);
   }
-  return ResultWriter::open(options.result_file, signature.outputs);
+  return ResultWriter::open(file, signature.outputs);
 }
 
-void run_texts(const Predictor& predictor, const RunCommand& options, ResultWriter& writer) {
+std::int64_t batch_size(const RunCommand& options, const Signature& signature) {
+  if (!signature.whole_batch) {
+    return options.batch.value_or(default_batch);
+  }
+  if (options.batch || options.files.size() > 1) {
+    throw UsageError(ir::format("the outputs take the whole input as one batch, so give {}",
+                                options.batch ? "no --batch" : "one file"));
+  }
+  return std::numeric_limits<std::int32_t>::max();
+}
+
+void run_texts(const Predictor& predictor, const RunCommand& options, std::int64_t batch,
+               ResultWriter& writer) {
   Table table;
-  for (const auto texts :
-       options.texts | std::views::chunk(options.batch.value_or(default_batch))) {
+  for (const auto texts : options.texts | std::views::chunk(batch)) {
     const Results results =
         predictor.run_text({texts.begin(), texts.end()}, {.outputs = options.outputs});
-    options.result_file.empty() ? add_rows(results, texts, table) : writer.write(results);
+    if (options.model.result_file.empty() && results.follow_samples()) {
+      add_rows(results, texts, table);
+    } else {
+      writer.write(results);
+    }
   }
   print_table(table);
 }
@@ -77,16 +93,19 @@ void run_texts(const Predictor& predictor, const RunCommand& options, ResultWrit
 void run_command(const RunCommand& options) {
   const Predictor predictor = load_predictor(options.model);
   const Signature signature = predictor.signature(options.outputs);
-  const RunOptions run_options{.outputs = options.outputs};
+  const std::int64_t batch = batch_size(options, signature);
   const std::unique_ptr<ResultWriter> writer = open_writer(options, signature);
   if (!options.texts.empty()) {
-    run_texts(predictor, options, *writer);
-  } else if (options.input.empty()) {
-    writer->write(predictor.run(read_batch(options.input, signature.inputs), run_options));
-  } else {
-    const std::unique_ptr<SampleReader> reader = open_samples(options.input, signature.inputs);
-    while (const auto batch = reader->next(options.batch.value_or(default_batch))) {
-      writer->write(predictor.run(*batch, run_options));
+    run_texts(predictor, options, batch, *writer);
+  } else if (options.files.empty()) {
+    writer->write(
+        predictor.run(read_batch("", signature.inputs).inputs, {.outputs = options.outputs}));
+  }
+  for (const std::string& file : options.files) {
+    const std::unique_ptr<SampleReader> reader = open_samples(file, signature.inputs);
+    const RunOptions run = run_options(options.outputs, reader.get());
+    while (const auto inputs = reader->next(batch)) {
+      writer->write(predictor.run(*inputs, run));
     }
   }
   writer->finish();

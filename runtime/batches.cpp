@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "runtime/sparse.h"
+
 namespace netc::runtime {
 namespace {
 
@@ -70,6 +72,9 @@ Tensor slice_samples(const Tensor& batch, std::int64_t begin, std::int64_t end) 
     for (std::int32_t& offset : part) {
       offset -= static_cast<std::int32_t>(begin);
     }
+  }
+  if (is_sparse(batch.element())) {
+    return Tensor(slice_rows(batch.sparse_rows(), begin, end), std::move(levels));
   }
   Shape shape = batch.shape();
   shape.front() = 1;

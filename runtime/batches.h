@@ -15,10 +15,10 @@ Tensor relaid(const Tensor& tensor, Shape shape, std::vector<Offsets> offsets);
 /// The shape of `rows` rows of that type.
 Shape batch_shape(std::int64_t rows, const Type& type);
 
-/// The samples [begin, end), which share the batch's elements.
+/// The samples [begin, end), which share the batch's elements unless those are sparse.
 Tensor slice_samples(const Tensor& batch, std::int64_t begin, std::int64_t end);
 
-/// One batch of all the samples of `batches`, which are of that type.
+/// One batch of all the samples of `batches`, which are results of that type, and so not sparse.
 Tensor join_samples(std::span<const Tensor> batches, const Type& type);
 
 /// The tensor with its axes in reverse order.

@@ -20,8 +20,14 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 // Allowed on top of the tolerance, for a tensor that is all but zero.
 constexpr double rounding = 1e-7;
 
-// Why a run cannot give that output. Empty if it can.
-std::string obstacle(const ir::LayerIndex& index, const Layer& layer) {
+// Why the tensor of that name cannot be compared with its layer. Empty if it can.
+std::string obstacle(const runtime::Ports& ports, const std::string& name, bool holds_inputs) {
+  const ir::LayerIndex& index = ports.index();
+  const Layer layer = ports.named(name);
+  const bool hides_input = ports.is_input(name) && !runtime::is_data(index.layer(layer.id()));
+  if (hides_input && (holds_inputs || !ports.is_declared(name))) {
+    return "is taken to be the input of that name, and not the later layer";
+  }
   int depth = index.type(ir::to_proto(layer)).depth();
   for (const auto* group = index.group_of(layer.id()); group; group = index.group_of(group->id())) {
     if (runtime::is_search(*group)) {
@@ -32,12 +38,12 @@ std::string obstacle(const ir::LayerIndex& index, const Layer& layer) {
   return depth > 2 ? "nests more than two levels deep" : "";
 }
 
-// In network order. A name that several layers have means the last of them.
-std::vector<std::string> output_names(const ir::LayerIndex& index) {
+// In network order. A name that several layers have stands at the one that it means.
+std::vector<std::string> output_names(const runtime::Ports& ports) {
   std::vector<std::string> names;
-  for (const proto::Layer* layer : index.layers()) {
+  for (const proto::Layer* layer : ports.index().layers()) {
     const auto add = [&](std::string name) {
-      if (index.named(name).id() == layer->id() && (names.empty() || names.back() != name)) {
+      if (ports.named(name).id() == layer->id() && (names.empty() || names.back() != name)) {
         names.push_back(std::move(name));
       }
     };
@@ -49,9 +55,30 @@ std::vector<std::string> output_names(const ir::LayerIndex& index) {
   return names;
 }
 
-bool is_offsets(std::string_view name) {
-  return name.ends_with(runtime::offsets_suffixes[0]) ||
-         name.ends_with(runtime::offsets_suffixes[1]);
+bool is_offsets(std::string_view name, const NamedTensors& tensors) {
+  return std::ranges::any_of(runtime::offsets_suffixes, [&](std::string_view suffix) {
+    return name.ends_with(suffix) && tensors.contains(name.substr(0, name.size() - suffix.size()));
+  });
+}
+
+// Empty if they agree, or if none are expected.
+std::string offsets_fault(const std::vector<Offsets>& found, const std::vector<Offsets>& expected) {
+  if (!expected.empty() && found.size() != expected.size()) {
+    return ir::format("its depth of sequences is {}, but {} was expected", found.size(),
+                      expected.size());
+  }
+  for (const auto [suffix, ours, theirs] :
+       std::views::zip(runtime::offsets_suffixes, found, expected)) {
+    if (ours.size() != theirs.size()) {
+      return ir::format("it has {} {}, but {} were expected", ours.size(), suffix.substr(1),
+                        theirs.size());
+    }
+    if (const auto [our, their] = std::ranges::mismatch(ours, theirs); our != ours.end()) {
+      return ir::format("its {}[{}] is {}, but {} was expected", suffix.substr(1),
+                        our - ours.begin(), *our, *their);
+    }
+  }
+  return "";
 }
 
 std::vector<double> numbers_of(const Tensor& tensor) {
@@ -75,7 +102,7 @@ double largest_magnitude(const std::vector<double>& numbers) {
 }
 
 std::string place_of(const Tensor& tensor, const Type& type, std::int64_t element) {
-  if (type.level == Level::shared) {
+  if (type.level == Level::shared || type.per_batch) {
     return ir::format("element {}", element);
   }
   const std::string row = runtime::place_of_row(tensor, element / type.size());
@@ -114,25 +141,25 @@ LayerComparison compare_layer(const Port& port, const Tensor& found, const Tenso
 
 }  // namespace
 
-Expectation::Expectation(const Model& model, NamedTensors expected)
+Expectation::Expectation(const Model& model, NamedTensors expected, bool holds_inputs)
     : expected_(std::move(expected)) {
-  const ir::LayerIndex index(*model.config);
-  const std::vector<std::string> names = output_names(index);
+  const runtime::Ports ports(model);
+  const std::vector<std::string> names = output_names(ports);
   bool computes = false;
   for (const std::string& name : names) {
     if (!expected_.contains(name)) {
       continue;
     }
-    const Layer layer = index.named(name);
-    if (const std::string reason = obstacle(index, layer); !reason.empty()) {
+    if (const std::string reason = obstacle(ports, name, holds_inputs); !reason.empty()) {
       left_out_.push_back(ir::format("'{}' {}", name, reason));
       continue;
     }
     layers_.push_back(name);
-    computes = computes || !runtime::is_data(index.layer(layer.id()));
+    computes = computes || !runtime::is_data(ports.index().layer(ports.named(name).id()));
   }
   for (const std::string& name : expected_ | std::views::keys) {
-    if (!index.find(name) && !is_offsets(name)) {
+    if (!ports.index().find(name) && !is_offsets(name, expected_)) {
+      unknown_.push_back(name);
       left_out_.push_back(ir::format("'{}' names no layer{}", name, ir::suggestion(name, names)));
     }
   }
@@ -142,12 +169,27 @@ Expectation::Expectation(const Model& model, NamedTensors expected)
   }
 }
 
+Inputs Expectation::inputs(const std::vector<Port>& ports) const {
+  return runtime::samples_in(expected_, ports, unknown_);
+}
+
+std::vector<Offsets> Expectation::offsets_of(const std::string& layer) const {
+  const std::vector<Offsets>& own = expected_.at(layer).offsets();
+  const std::string beside = layer + std::string(runtime::offsets_suffixes.front());
+  const bool is_layer = expected_.contains(beside) && std::ranges::contains(layers_, beside);
+  return !own.empty() || is_layer ? own : runtime::offsets_beside(expected_, layer);
+}
+
 std::vector<LayerComparison> Expectation::compare(const Results& results, double tolerance) const {
   std::vector<LayerComparison> comparisons;
   for (const std::string& name : layers_) {
     const Tensor& found = results[name];
     const Port& port = *std::ranges::find(results.outputs(), name, &Port::name);
     comparisons.push_back(compare_layer(port, found, expected_.at(name), tolerance));
+    if (std::string fault = offsets_fault(found.offsets(), offsets_of(name)); !fault.empty()) {
+      comparisons.back() = {
+          .layer = name, .largest_difference = infinity, .fault = std::move(fault)};
+    }
   }
   return comparisons;
 }

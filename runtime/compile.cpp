@@ -1,4 +1,6 @@
 #include <memory>
+#include <ranges>
+#include <set>
 
 #include "ir/config.h"
 #include "ir/messages.h"
@@ -7,6 +9,22 @@
 #include "runtime/weights/binding.h"
 
 namespace netc {
+namespace {
+
+std::vector<std::string> parameters_not_in(const std::vector<runtime::StoredTensor>& stored,
+                                           const proto::ModelConfig& config) {
+  const auto held =
+      stored | std::views::transform(&runtime::StoredTensor::name) | std::ranges::to<std::set>();
+  std::vector<std::string> names;
+  for (const proto::Parameter& parameter : config.parameters()) {
+    if (!held.contains(parameter.name())) {
+      names.push_back(parameter.name());
+    }
+  }
+  return names;
+}
+
+}  // namespace
 
 void check(const Model& model) {
   // Lowering finds every fault; the optimiser would only take time.
@@ -22,9 +40,12 @@ Bundle compile(const Model& model, const CompileOptions& options) {
   auto config = std::make_shared<proto::ModelConfig>(*model.config);
   config->set_format_version(ir::format_version);
   config->set_unoptimized(config->unoptimized() || !options.optimize);
-  return {
-      Model{.config = config, .assets = model.assets},
-      runtime::bind_parameters(*config, runtime::read_checkpoints(*config, options), options.seed)};
+  const std::vector<runtime::StoredTensor> stored = runtime::read_checkpoints(*config, options);
+  NamedTensors weights = runtime::bind_parameters(*config, stored, options.seed);
+  if (options.on_fresh && weights.size() > stored.size()) {
+    options.on_fresh(parameters_not_in(stored, *config));
+  }
+  return {Model{.config = config, .assets = model.assets}, std::move(weights)};
 }
 
 }  // namespace netc

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <optional>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include "ir/messages.h"
 #include "runtime/batches.h"
 #include "runtime/formats/files.h"
+#include "runtime/sparse.h"
 
 namespace netc::runtime {
 namespace {
@@ -57,6 +59,11 @@ std::optional<Shape> counts_of(const Shape& shape, const Type& type) {
   return std::nullopt;
 }
 
+[[noreturn]] void refuse_levels(const Tensor& tensor, const Type& type) {
+  static constexpr std::array found{"no sequences", "plain sequences", "nested sequences"};
+  ir::fail("expected {}, but got {}", to_string(type), found.at(tensor.offsets().size()));
+}
+
 Tensor laid_out(const Tensor& tensor, const Type& type) {
   const Shape& shape = tensor.shape();
   if (tensor.offsets().empty()) {
@@ -69,8 +76,7 @@ Tensor laid_out(const Tensor& tensor, const Type& type) {
              ir::join(type.shape), to_string(type), to_string(shape));
   }
   if (std::ssize(tensor.offsets()) != type.depth()) {
-    ir::fail("expected {}, but got {}", to_string(type),
-             tensor.offsets().size() == 1 ? "plain sequences" : "nested sequences");
+    refuse_levels(tensor, type);
   }
   const Extents row = Extents(shape).subspan(shape.empty() ? 0 : 1);
   if (!is_row(row, type)) {
@@ -88,6 +94,32 @@ void check_ids(const Tensor& batch, const Type& type) {
   }
 }
 
+Tensor sparse_laid_out(const Tensor& tensor, const Type& type) {
+  if (tensor.element() == Element::f32) {
+    return without_zeros(laid_out(tensor, {.shape = {type.range}, .level = type.level}),
+                         type.range);
+  }
+  if (tensor.offsets().empty() && type.depth() == 1) {
+    return Tensor(tensor.sparse_rows(), {{0, static_cast<std::int32_t>(tensor.rows())}});
+  }
+  if (std::ssize(tensor.offsets()) != type.depth()) {
+    refuse_levels(tensor, type);
+  }
+  return tensor;
+}
+
+Tensor conform_sparse(const Tensor& tensor, const Type& type) {
+  Tensor batch = sparse_laid_out(tensor, type);
+  for (std::int64_t row = 0; row < batch.rows(); ++row) {
+    try {
+      check_sparse_row(batch.sparse_rows(), row, type);
+    } catch (const Error& error) {
+      ir::fail("{}: {}", place_of_row(batch, row), error.message());
+    }
+  }
+  return batch;
+}
+
 }  // namespace
 
 bool is_row(Extents given, const Type& type) {
@@ -98,25 +130,36 @@ bool is_row(Extents given, const Type& type) {
 }
 
 std::int32_t checked_id(double value, const Type& type) {
+  const bool is_column = is_sparse(type.element);
   if (value != std::floor(value)) {
-    ir::fail("an id must be a whole number, but got {}", value);
+    ir::fail("{} must be a whole number, but got {}", is_column ? "a column" : "an id", value);
   }
   if (value < 0 || value >= static_cast<double>(type.range)) {
-    ir::fail("the id {:.0f} is outside the range 0 to {}", value, type.range - 1);
+    ir::fail("the {} {:.0f} is outside the range 0 to {}", is_column ? "column" : "id", value,
+             type.range - 1);
   }
   return static_cast<std::int32_t>(value);
 }
 
 Tensor conform(const Tensor& tensor, const Type& type) {
+  if (is_sparse(type.element) && tensor.element() != Element::i32) {
+    return conform_sparse(tensor, type);
+  }
   if (tensor.element() != type.element) {
+    static constexpr std::array found{"floats", "ids", "sparse rows", "sparse rows"};
     ir::fail("expected {}, but got {}", to_string(type),
-             tensor.element() == Element::f32 ? "floats" : "ids");
+             found.at(std::to_underlying(tensor.element())));
   }
   Tensor batch = laid_out(tensor, type);
   if (type.element == Element::i32) {
     check_ids(batch, type);
   }
   return batch;
+}
+
+std::vector<std::int32_t> ids_of_text(std::string_view text, const Port& port) {
+  return port.type.level == Level::sample ? std::vector{port.vocabulary->id_of(text)}
+                                          : port.vocabulary->encode(text);
 }
 
 std::int64_t count_samples(const Inputs& conformed) {

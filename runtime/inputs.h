@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "netc/predictor.h"
 
@@ -12,13 +14,16 @@ namespace netc::runtime {
 /// Whether an array of shape `given` is one row of that type: the same, or either of them flat.
 bool is_row(std::span<const std::int64_t> given, const Type& type);
 
-/// Throws unless `value` is one of the type's ids.
+/// Throws unless `value` is one of the type's ids, or of its sparse columns.
 std::int32_t checked_id(double value, const Type& type);
 
 /// The tensor as a back end takes it: packed rows of the type's shape, with offsets for each level.
 /// Without offsets, leading axes stand for the levels, and that of the samples may be left out.
-/// Throws if it does not fit the type.
+/// Floats for a sparse type lose their zeros. Throws if it does not fit the type.
 Tensor conform(const Tensor& tensor, const Type& type);
+
+/// One token, or a sequence of them, for an input that has a vocabulary.
+std::vector<std::int32_t> ids_of_text(std::string_view text, const Port& port);
 
 /// The number of samples that all the inputs have, or 1 if there are none.
 std::int64_t count_samples(const Inputs& conformed);

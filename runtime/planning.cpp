@@ -1,5 +1,7 @@
 #include "runtime/planning.h"
 
+#include <algorithm>
+
 #include "runtime/ports.h"
 
 namespace netc::runtime {
@@ -21,6 +23,14 @@ ir::Plan plan_of(const Model& model, const std::vector<std::string>& outputs,
                  const PredictorOptions& options) {
   const std::vector<Layer> layers = Ports(model).find_outputs(outputs).layers;
   return compiler::compile(*model.config, layers, compiler_options(model, options));
+}
+
+bool takes_whole_batch(const ir::Plan& plan) {
+  bool found = std::ranges::any_of(plan.graph.root->results,
+                                   [](const ir::Value* result) { return result->type.per_batch; });
+  ir::for_each_node(*plan.graph.root,
+                    [&](const ir::Node& node) { found = found || ir::spans_batch(node.op); });
+  return found;
 }
 
 void check_model(const Model& model, const PredictorOptions& options) {

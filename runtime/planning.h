@@ -16,6 +16,9 @@ compiler::Options compiler_options(const Model& model, const PredictorOptions& o
 ir::Plan plan_of(const Model& model, const std::vector<std::string>& outputs,
                  const PredictorOptions& options);
 
+/// Whether the plan's results depend on how samples are cut into batches.
+bool takes_whole_batch(const ir::Plan& plan);
+
 /// Throws unless the model's outputs and costs compile and its vocabularies fit their layers.
 void check_model(const Model& model, const PredictorOptions& options);
 

@@ -64,6 +64,21 @@ Ports::Ports(const Model& model) : config_(config_of(model)), index_(*config_) {
       inputs_[layer->name()] = port_of(first_output, layer->name());
     }
   }
+  for (const auto* results : {&config_->outputs(), &config_->costs()}) {
+    for (const proto::Reference& result : *results) {
+      declared_.emplace(name_of(result), ir::from_proto(result));
+    }
+  }
+}
+
+std::string Ports::name_of(const proto::Reference& reference) const {
+  index_.type(reference);  // Throws if there is no such output.
+  return ir::output_name(index_.layer(reference.layer()), reference.output());
+}
+
+Layer Ports::named(const std::string& name) const {
+  const auto found = declared_.find(name);
+  return found != declared_.end() ? found->second : index_.named(name);
 }
 
 const Port& Ports::input(const std::string& name) const {
@@ -105,12 +120,11 @@ Outputs Ports::find_outputs(const std::vector<std::string>& names) const {
     }
   };
   for (const std::string& name : names) {
-    add(index_.named(name), name);
+    add(named(name), name);
   }
   if (names.empty()) {
-    for (const auto& named : config_->outputs().empty() ? config_->costs() : config_->outputs()) {
-      index_.type(named);  // Throws if there is no such output.
-      add(ir::from_proto(named), ir::output_name(index_.layer(named.layer()), named.output()));
+    for (const auto& result : config_->outputs().empty() ? config_->costs() : config_->outputs()) {
+      add(ir::from_proto(result), name_of(result));
     }
   }
   return outputs;

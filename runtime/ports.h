@@ -33,16 +33,25 @@ class Ports {
   /// The data layer of that name. An unknown name is an error that suggests the nearest.
   const Port& input(const std::string& name) const;
 
+  const ir::LayerIndex& index() const { return index_; }
+  /// Whether `output` or `minimize` names a layer so.
+  bool is_declared(const std::string& name) const { return declared_.contains(name); }
+  bool is_input(const std::string& name) const { return inputs_.contains(name); }
+  /// The declared result of that name, or else the last layer that has it.
+  Layer named(const std::string& name) const;
+
   /// No names mean the model's outputs, or else its costs.
   Outputs find_outputs(const std::vector<std::string>& names) const;
 
  private:
+  std::string name_of(const proto::Reference& reference) const;
   Port port_of(const Layer& layer, std::string name) const;
 
   std::shared_ptr<const proto::ModelConfig> config_;
   ir::LayerIndex index_;
   std::map<std::uint32_t, std::shared_ptr<const Vocabulary>> vocabularies_;
   std::map<std::string, Port> inputs_;
+  std::map<std::string, Layer> declared_;
 };
 
 }  // namespace netc::runtime

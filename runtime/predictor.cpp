@@ -1,5 +1,7 @@
 #include "netc/predictor.h"
 
+#include <mutex>
+#include <random>
 #include <ranges>
 #include <utility>
 
@@ -53,6 +55,22 @@ std::vector<Tensor> needed_inputs(const Signature& signature, Inputs given) {
   return tensors;
 }
 
+void run_one_by_one(const backends::Program& program, std::span<const Tensor> batch,
+                    const backends::CallOptions& call, const RunOptions& options) {
+  const std::int64_t samples = batch.empty() ? 0 : batch.front().samples();
+  for (std::int64_t sample = 0; sample < samples; ++sample) {
+    std::vector<Tensor> alone;
+    for (const Tensor& input : batch) {
+      alone.push_back(runtime::slice_samples(input, sample, sample + 1));
+    }
+    runtime::at_place(options.place_of(sample), [&] { program.run(alone, 1, call); });
+  }
+}
+
+std::string place_of_text(const std::string& text) {
+  return ir::format("text '{}'", text);
+}
+
 }  // namespace
 
 class Predictor::State {
@@ -62,7 +80,8 @@ class Predictor::State {
         ports_(bundle_.model()),
         backend_(&backends::backend_for(options.device)),
         threads_(options.threads),
-        compiler_options_(runtime::compiler_options(bundle_.model(), options)) {
+        compiler_options_(runtime::compiler_options(bundle_.model(), options)),
+        seeds_(options.seed ? *options.seed : std::random_device()()) {
     if (threads_ < 0) {
       ir::fail("threads must be at least 1, or 0 for all cores, but is {}", threads_);
     }
@@ -86,17 +105,29 @@ class Predictor::State {
       ir::fail("the run has settings for a beam search, but none leads to {}",
                names_of(ready->signature->outputs));
     }
-    std::vector<Tensor> tensors =
-        ready->program->run(needed_inputs(*ready->signature, std::move(given)), samples,
-                            {.threads = threads_,
-                             .beam_size = options.beam_size,
-                             .max_length = options.max_length,
-                             .results = options.results,
-                             .profile = options.profile});
-    return {ready->signature, std::move(tensors), samples};
+    const std::vector<Tensor> batch = needed_inputs(*ready->signature, std::move(given));
+    const backends::CallOptions call{.threads = threads_,
+                                     .beam_size = options.beam_size,
+                                     .max_length = options.max_length,
+                                     .results = options.results,
+                                     .seed = next_seed(),
+                                     .profile = options.profile};
+    try {
+      return {ready->signature, ready->program->run(batch, samples, call), samples};
+    } catch (const Error&) {
+      if (options.place_of && !ready->signature->whole_batch) {
+        run_one_by_one(*ready->program, batch, call, options);
+      }
+      throw;
+    }
   }
 
  private:
+  std::uint64_t next_seed() {
+    const std::scoped_lock lock(seeds_mutex_);
+    return seeds_();
+  }
+
   Inputs conformed(const Inputs& inputs) const {
     Inputs checked;
     for (const auto& input : inputs) {
@@ -128,6 +159,7 @@ class Predictor::State {
     for (const ir::Input& input : plan.inputs()) {
       signature->inputs.push_back(ports_.input(input.layer));
     }
+    signature->whole_batch = runtime::takes_whole_batch(plan);
     return {.signature = std::move(signature),
             .program = backend_->prepare(plan, bundle_.weights()),
             .searches = has_search(plan)};
@@ -138,6 +170,8 @@ class Predictor::State {
   const backends::Backend* backend_;
   int threads_;
   compiler::Options compiler_options_;
+  std::mutex seeds_mutex_;
+  std::mt19937_64 seeds_;
   runtime::RecentCache<std::vector<std::string>, Prepared> programs_{max_programs};
 };
 
@@ -160,7 +194,11 @@ Results Predictor::run_text(const std::vector<std::string>& texts,
     ir::fail("text can fill one input, but the outputs need {}",
              inputs.empty() ? "none" : names_of(inputs));
   }
-  return run({{inputs.front().name, encode(inputs.front().name, texts)}}, options);
+  RunOptions placed = options;
+  if (!placed.place_of) {
+    placed.place_of = [&](std::int64_t sample) { return place_of_text(texts[sample]); };
+  }
+  return run({{inputs.front().name, encode(inputs.front().name, texts)}}, placed);
 }
 
 Tensor Predictor::encode(const std::string& layer, const std::vector<std::string>& texts) const {
@@ -174,10 +212,8 @@ Tensor Predictor::encode(const std::string& layer, const std::vector<std::string
   std::vector<std::vector<std::int32_t>> sequences;
   sequences.reserve(texts.size());
   for (const std::string& text : texts) {
-    sequences.push_back(runtime::at_place(ir::format("text '{}'", text), [&] {
-      return port.type.level == Level::sample ? std::vector{port.vocabulary->id_of(text)}
-                                              : port.vocabulary->encode(text);
-    }));
+    sequences.push_back(
+        runtime::at_place(place_of_text(text), [&] { return runtime::ids_of_text(text, port); }));
   }
   const Tensor batch = Tensor::id_sequences(sequences);
   return port.type.level == Level::sample ? runtime::relaid(batch, batch.shape(), {}) : batch;

@@ -25,6 +25,10 @@ Results::Results(std::shared_ptr<const Signature> signature, std::vector<Tensor>
                  std::int64_t samples)
     : signature_(std::move(signature)), tensors_(std::move(tensors)), samples_(samples) {}
 
+bool Results::follow_samples() const {
+  return std::ranges::none_of(outputs(), [](const Port& port) { return port.type.per_batch; });
+}
+
 size_t Results::position_of(std::string_view name) const {
   const auto found = std::ranges::find(outputs(), name, &Port::name);
   if (found == outputs().end()) {

@@ -16,11 +16,12 @@ using Counts = std::map<std::string, std::int64_t>;
 constexpr const char* beam_size = "beam_size";
 constexpr const char* results = "num_results_per_sample";
 
+const std::vector<std::string> known{beam_size, "max_length", results};
+
 Counts parse_settings(const Settings& settings) {
-  const std::vector<std::string> known{beam_size, "max_length", results};
   Counts counts;
   for (const auto& [key, text] : settings) {
-    if (!std::ranges::contains(known, key)) {
+    if (!is_search_setting(key)) {
       ir::fail("'{}' cannot be set on a bundle, only {}{}", key, ir::join(known),
                ir::suggestion(key, known));
     }
@@ -52,6 +53,10 @@ void change_search(const Counts& counts, proto::Layer& search) {
 
 }  // namespace
 
+bool is_search_setting(std::string_view key) {
+  return std::ranges::contains(known, key);
+}
+
 Model with_settings(const Model& model, const Settings& settings) {
   if (settings.empty()) {
     return model;
@@ -70,8 +75,8 @@ Model with_settings(const Model& model, const Settings& settings) {
   try {
     check(changed);
   } catch (const Error& error) {
-    throw Error(
-        error.message());  // The fault is in the settings, not where the search was written.
+    // The fault is in the settings, not where the search was written.
+    throw Error(error.message());
   }
   return changed;
 }

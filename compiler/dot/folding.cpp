@@ -23,11 +23,11 @@ void collect(const proto::Attribute& attribute, int projection, Contents& conten
   }
   const ir::LayerDefinition* called = ir::find_definition(attribute.call().type());
   if (called != nullptr && called->role == ir::Role::projection) {
-    const auto position = static_cast<int>(contents.projections.size());
+    projection = static_cast<int>(contents.projections.size());
     contents.projections.push_back(called->name);
-    for (const proto::NamedAttribute& argument : attribute.call().attributes()) {
-      collect(argument.value(), position, contents);
-    }
+  }
+  for (const proto::NamedAttribute& argument : attribute.call().attributes()) {
+    collect(argument.value(), projection, contents);
   }
 }
 

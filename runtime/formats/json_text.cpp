@@ -7,8 +7,10 @@
 #include <cmath>
 #include <ranges>
 #include <span>
+#include <tuple>
 #include <utility>
-#include <vector>
+
+#include "ir/messages.h"
 
 namespace netc::runtime {
 namespace {
@@ -24,18 +26,29 @@ void append_list(const Items& items, std::string& text, const Append& append) {
   text += ']';
 }
 
-void append_item(const Tensor& tensor, size_t width, std::span<const Offsets> levels, size_t index,
-                 std::string& text) {
-  if (!levels.empty()) {
-    append_list(std::views::iota(levels[0][index], levels[0][index + 1]), text, [&](int item) {
-      append_item(tensor, width, levels.subspan(1), static_cast<size_t>(item), text);
-    });
-  } else if (tensor.element() == Element::i32) {
-    text += std::to_string(tensor.ids()[index]);
+void append_row(const Tensor& tensor, const Type& type, std::int64_t row, std::string& text) {
+  const auto append_element = [&](std::int64_t index) {
+    if (tensor.element() == Element::i32) {
+      text += std::to_string(tensor.ids()[index]);
+    } else {
+      append_json(tensor.values()[index], text);
+    }
+  };
+  if (type.shape.empty()) {
+    append_element(row);
   } else {
-    append_list(tensor.values().subspan(index * width, width), text,
-                [&](float value) { append_json(value, text); });
+    append_list(std::views::iota(row * type.size(), (row + 1) * type.size()), text, append_element);
   }
+}
+
+void append_item(const Tensor& tensor, const Type& type, std::span<const Offsets> levels,
+                 std::int64_t index, std::string& text) {
+  if (levels.empty()) {
+    append_row(tensor, type, index, text);
+    return;
+  }
+  append_list(std::views::iota(levels[0][index], levels[0][index + 1]), text,
+              [&](int item) { append_item(tensor, type, levels.subspan(1), item, text); });
 }
 
 void append_hypothesis(const Hypothesis& hypothesis, const Port& port, std::string& text) {
@@ -49,22 +62,20 @@ void append_hypothesis(const Hypothesis& hypothesis, const Port& port, std::stri
   text += '}';
 }
 
-void append_field(const Results& results, const Port& port, std::vector<std::string>& lines) {
-  const std::string key = json_string(port.name) + ": ";
-  for (std::string& line : lines) {
-    line += line.empty() ? key : ", " + key;
+std::vector<std::string> json_searches(const Results& results, const Port& port) {
+  std::vector<std::string> values;
+  for (const std::vector<Hypothesis>& hypotheses : results.hypotheses(port.name)) {
+    std::string& text = values.emplace_back();
+    append_list(hypotheses, text,
+                [&](const Hypothesis& hypothesis) { append_hypothesis(hypothesis, port, text); });
   }
-  if (!port.is_search()) {
-    const Tensor& tensor = results[port.name];
-    for (auto [sample, line] : std::views::enumerate(lines)) {
-      append_json(tensor, port.type, sample, line);
-    }
-    return;
-  }
-  for (auto [hypotheses, line] : std::views::zip(results.hypotheses(port.name), lines)) {
-    append_list(hypotheses, line,
-                [&](const Hypothesis& hypothesis) { append_hypothesis(hypothesis, port, line); });
-  }
+  return values;
+}
+
+std::vector<std::string> as_one_list(const std::vector<std::string>& values) {
+  std::string text;
+  append_list(values, text, [&](const std::string& value) { text += value; });
+  return {std::move(text)};
 }
 
 }  // namespace
@@ -88,21 +99,51 @@ void append_json(float value, std::string& text) {
   }
 }
 
-void append_json(const Tensor& tensor, const Type& type, std::int64_t sample, std::string& text) {
-  append_item(tensor, static_cast<size_t>(type.size()), tensor.offsets(),
-              type.level == Level::shared ? 0 : static_cast<size_t>(sample), text);
+std::vector<std::string> json_values(const Results& results, const Port& port) {
+  if (port.is_search()) {
+    return json_searches(results, port);
+  }
+  const Tensor& tensor = results[port.name];
+  const bool is_shared = port.type.level == Level::shared;
+  std::vector<std::string> values(is_shared ? results.samples() : tensor.samples());
+  for (auto [index, text] : std::views::enumerate(values)) {
+    append_item(tensor, port.type, tensor.offsets(), is_shared ? 0 : index, text);
+  }
+  return values;
 }
 
 std::string json_lines(const Results& results) {
-  std::vector<std::string> lines(static_cast<size_t>(results.samples()));
+  const bool is_one_object = !results.follow_samples();
+  std::vector<std::string> lines(is_one_object ? 1 : results.samples());
   for (const Port& port : results.outputs()) {
-    append_field(results, port, lines);
+    const std::string key = json_string(port.name) + ": ";
+    std::vector<std::string> values = json_values(results, port);
+    if (is_one_object) {
+      values = as_one_list(values);
+    }
+    for (auto [line, value] : std::views::zip(lines, values)) {
+      line.append(line.empty() ? "" : ", ").append(key).append(value);
+    }
   }
   std::string text;
   for (const std::string& line : lines) {
     text += '{' + line + "}\n";
   }
   return text;
+}
+
+// simdjson is fast, but says neither where a text goes wrong nor what it expected there.
+std::string json_fault(std::string_view text) {
+  try {
+    std::ignore = nlohmann::json::parse(text);
+    return "";
+  } catch (const nlohmann::json::parse_error& error) {
+    std::string_view cause = error.what();
+    cause.remove_prefix(cause.find(" - ") + 3);
+    return ir::format("at byte {}, {}", error.byte, cause.substr(0, cause.find("; last read")));
+  } catch (const nlohmann::json::out_of_range&) {
+    return "a number is too large";
+  }
 }
 
 }  // namespace netc::runtime

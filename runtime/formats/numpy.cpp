@@ -12,6 +12,7 @@
 
 #include "ir/messages.h"
 #include "runtime/batches.h"
+#include "runtime/formats/recognise.h"
 #include "runtime/formats/scalars.h"
 
 namespace netc::runtime {
@@ -153,6 +154,7 @@ la_ssize_t write_to_stream(archive* /*zip*/, void* stream, const void* data, siz
 
 Tensor read_npy(const fs::path& file) {
   const std::string bytes = read_file(file);
+  refuse_other_format(bytes, file.string(), Format::npy);
   return at_place(file.string(), [&] { return parse_npy(bytes); });
 }
 
@@ -162,6 +164,7 @@ void write_npy(const Tensor& tensor, std::ostream& out) {
 
 NamedTensors read_npz(const fs::path& file, const NameFilter& wanted) {
   const std::string bytes = read_file(file);
+  refuse_other_format(bytes, file.string(), Format::npz);
   const Utf8Locale locale;
   const Archive zip(archive_read_new(), archive_read_free);
   archive_read_support_format_zip_seekable(zip.get());

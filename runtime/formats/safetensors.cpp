@@ -8,6 +8,7 @@
 
 #include "ir/messages.h"
 #include "runtime/formats/json_text.h"
+#include "runtime/formats/recognise.h"
 
 namespace netc::runtime {
 namespace {
@@ -111,6 +112,7 @@ std::string header_of(const NamedTensors& tensors, const Metadata& metadata) {
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(const fs::path& file) : file_(file), stream_(open_file(file)) {
+  refuse_other_format(file, Format::safetensors);
   at_place(ir::format("'{}' is not a valid safetensors file", file.string()),
            [&] { read_header(); });
 }

@@ -82,6 +82,9 @@ const ScalarType* numpy_type(std::string_view name) {
 }
 
 const ScalarType& scalar_type_of(const Tensor& tensor) {
+  if (is_sparse(tensor.element())) {
+    ir::fail("a file of arrays cannot hold sparse rows");
+  }
   return *safetensors_type(tensor.element() == Element::f32 ? "F32" : "I32");
 }
 

@@ -36,6 +36,7 @@ class ArrayWriter : public ResultWriter {
       ir::fail("{} can hold one array, but {}; use .npz or JSON Lines", file.string(),
                ports_.size() == 1 ? "a search gives ids and scores" : "there are several outputs");
     }
+    array_names(ports_);  // Throws if they clash.
   }
 
   void write(const Results& results) override {
@@ -73,7 +74,7 @@ class ArrayWriter : public ResultWriter {
         named[port.name + std::string(suffix)] = Tensor(level, {std::ssize(level)});
       }
       if (port.is_search()) {
-        named[port.name + ".scores"] =
+        named[port.name + std::string(scores_suffix)] =
             join_samples(scores_[port.name], {.shape = {1}, .level = Level::sequence});
       }
     }

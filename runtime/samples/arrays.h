@@ -3,6 +3,9 @@
 
 #include <array>
 #include <memory>
+#include <set>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,7 +17,18 @@ namespace netc::runtime {
 /// Beside the packed rows `x`, the arrays of their offsets, the outer level first.
 inline constexpr std::array<std::string_view, 2> offsets_suffixes{".offsets", ".inner_offsets"};
 
+inline constexpr std::string_view scores_suffix = ".scores";
+
 bool holds_arrays(const fs::path& file);
+
+/// The names of the arrays that belong to these layers. Throws if one would belong to two.
+std::set<std::string> array_names(const std::vector<Port>& ports);
+/// The levels that are stored beside the array `name`, if any.
+std::vector<Offsets> offsets_beside(const NamedTensors& arrays, const std::string& name);
+
+/// All the samples of `arrays`. `unknown` names the file's arrays that belong to no layer.
+Inputs samples_in(const NamedTensors& arrays, const std::vector<Port>& ports,
+                  std::span<const std::string> unknown);
 
 std::unique_ptr<SampleReader> read_arrays(const fs::path& file, const std::vector<Port>& ports);
 std::unique_ptr<ResultWriter> write_arrays(const fs::path& file, std::vector<Port> ports);

@@ -1,11 +1,14 @@
 #include "runtime/samples/json_column.h"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "ir/messages.h"
 #include "runtime/batches.h"
 #include "runtime/inputs.h"
+#include "runtime/sparse.h"
 
 namespace netc::runtime {
 namespace {
@@ -82,9 +85,22 @@ void JsonColumn::add_sample(Json value) {
   }
 }
 
+void JsonColumn::add_text(std::string_view text) {
+  std::ranges::copy(ids_of_text(text, *port_), std::back_inserter(ids_));
+  if (!levels_.empty()) {
+    end_sequence(0);
+  }
+}
+
 void JsonColumn::add_item(Json value, size_t level) {
   if (level == levels_.size()) {
-    port_->type.element == Element::i32 ? add_id(value) : add_row(value);
+    if (is_sparse(port_->type.element)) {
+      add_sparse_row(value);
+    } else if (port_->type.element == Element::i32) {
+      add_id(value);
+    } else {
+      add_row(value);
+    }
     return;
   }
   const bool is_innermost = level + 1 == levels_.size();
@@ -98,7 +114,12 @@ void JsonColumn::add_item(Json value, size_t level) {
              value.is_string() && !port_->vocabulary ? " and has no vocabulary" : "",
              kind_of(value));
   }
-  const std::int64_t end = is_innermost ? rows() : std::ssize(levels_[level + 1]) - 1;
+  end_sequence(level);
+}
+
+void JsonColumn::end_sequence(size_t level) {
+  const std::int64_t end =
+      level + 1 == levels_.size() ? rows() : std::ssize(levels_[level + 1]) - 1;
   levels_[level].push_back(static_cast<std::int32_t>(element_count({end})));
 }
 
@@ -111,6 +132,31 @@ void JsonColumn::add_id(Json value) {
     ir::fail("expected an id, but got {}{}", kind_of(value),
              value.is_string() ? ", and the layer has no vocabulary" : "");
   }
+}
+
+void JsonColumn::add_sparse_row(Json value) {
+  if (!value.is_array()) {
+    ir::fail("expected a list of a sparse row's entries, but got {}", kind_of(value));
+  }
+  for_each_item(value, path_, [&](Json entry) { add_sparse_entry(entry); });
+  sparse_.starts.push_back(static_cast<std::int32_t>(element_count({std::ssize(sparse_.columns)})));
+  check_sparse_row(sparse_, rows() - 1, port_->type);
+}
+
+void JsonColumn::add_sparse_entry(Json value) {
+  if (port_->type.element == Element::sparse_float) {
+    if (!value.is_array() || length_of(value) != 2) {
+      ir::fail("expected a pair [column, value], but got {}",
+               value.is_array() ? ir::format("a list of {}", length_of(value))
+                                : std::string(kind_of(value)));
+    }
+    sparse_.values.push_back(float_of(value.at(1).value()));
+    value = value.at(0).value();
+  }
+  if (!value.is_number()) {
+    ir::fail("expected a column, but got {}", kind_of(value));
+  }
+  sparse_.columns.push_back(checked_id(value.get_double().value(), port_->type));
 }
 
 void JsonColumn::add_row(Json value) {
@@ -135,10 +181,16 @@ void JsonColumn::add_floats(Json value, std::span<const std::int64_t> shape) {
 }
 
 std::int64_t JsonColumn::rows() const {
+  if (is_sparse(port_->type.element)) {
+    return std::ssize(sparse_.starts) - 1;
+  }
   return (std::ssize(ids_) + std::ssize(values_)) / port_->type.size();
 }
 
 Tensor JsonColumn::finish() && {
+  if (is_sparse(port_->type.element)) {
+    return Tensor(std::move(sparse_), std::move(levels_));
+  }
   Shape shape = batch_shape(rows(), port_->type);
   if (port_->type.element == Element::i32) {
     return {std::move(ids_), std::move(shape), std::move(levels_)};

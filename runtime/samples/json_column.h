@@ -21,11 +21,16 @@ class JsonColumn {
 
   /// An error names the field and the place in it, as in `words[3]`.
   void add_sample(simdjson::dom::element value);
+  /// For a layer with a vocabulary, that is not nested.
+  void add_text(std::string_view text);
   Tensor finish() &&;
 
  private:
   void add_item(simdjson::dom::element value, size_t level);
+  void end_sequence(size_t level);
   void add_id(simdjson::dom::element value);
+  void add_sparse_row(simdjson::dom::element value);
+  void add_sparse_entry(simdjson::dom::element value);
   void add_row(simdjson::dom::element value);
   void add_floats(simdjson::dom::element value, std::span<const std::int64_t> shape);
   std::int64_t rows() const;
@@ -33,6 +38,7 @@ class JsonColumn {
   const Port* port_;
   std::vector<float> values_;
   std::vector<std::int32_t> ids_;
+  SparseRows sparse_;
   std::vector<Offsets> levels_;
   std::vector<size_t> path_;  ///< The indices that lead to the value being read.
 };

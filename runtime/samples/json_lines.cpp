@@ -5,26 +5,42 @@
 
 #include "ir/messages.h"
 #include "runtime/formats/json_text.h"
+#include "runtime/formats/recognise.h"
 #include "runtime/samples/json_column.h"
 
 namespace netc::runtime {
 namespace {
 
-std::string_view explain(simdjson::error_code error, std::string_view line) {
+constexpr std::string_view blanks = " \t\r";
+
+bool opens_with(std::string_view line, std::string_view characters) {
+  const size_t first = line.find_first_not_of(blanks);
+  return first != std::string_view::npos && characters.contains(line[first]);
+}
+
+std::string explain(simdjson::error_code error, std::string_view line) {
+  if (error == simdjson::UTF8_ERROR) {
+    return "the line is not UTF-8 text";
+  }
+  if (error == simdjson::DEPTH_ERROR) {
+    return "the line's lists nest too deeply";
+  }
+  if (!opens_with(line, "{[")) {
+    return "the line is not a JSON object; plain text needs a .txt file, and one input with a "
+           "vocabulary";
+  }
   if (line.contains("NaN") || line.contains("Infinity")) {
     return "the line is not valid JSON, which has no NaN or Infinity";
   }
-  switch (error) {
-    case simdjson::UTF8_ERROR:
-      return "the line is not UTF-8 text";
-    case simdjson::NUMBER_ERROR:
-    case simdjson::BIGINT_ERROR:
-      return "the line holds a number that is malformed or too large";
-    case simdjson::DEPTH_ERROR:
-      return "the line's lists nest too deeply";
-    default:
-      return "the line is not valid JSON: each sample must be one object on a line of its own";
-  }
+  const std::string fault = json_fault(line);
+  return ir::format(
+      "the line is not valid JSON: {}{}", fault.empty() ? simdjson::error_message(error) : fault,
+      fault.contains("end of input") ? "; each sample must be one object on a line of its own"
+                                     : "");
+}
+
+bool can_take_text(const std::vector<Port>& ports) {
+  return ports.size() == 1 && ports.front().vocabulary && ports.front().type.level != Level::nested;
 }
 
 simdjson::dom::element field_of(simdjson::dom::object sample, const std::string& name) {
@@ -45,21 +61,30 @@ simdjson::dom::element field_of(simdjson::dom::object sample, const std::string&
   return *found;
 }
 
-class JsonReader : public SampleReader {
+class LineReader : public SampleReader {
  public:
-  JsonReader(std::shared_ptr<std::istream> stream, std::string name, std::vector<Port> ports)
-      : stream_(std::move(stream)), name_(std::move(name)), ports_(std::move(ports)) {}
+  LineReader(std::shared_ptr<std::istream> stream, std::string name, std::vector<Port> ports)
+      : stream_(std::move(stream)),
+        name_(std::move(name)),
+        ports_(std::move(ports)),
+        is_text_(has_extension(name_, ".txt") && can_take_text(ports_)) {}
+
+  std::string place_of(std::int64_t sample) const override {
+    return ir::format("{}:{}", name_, batch_lines_.at(sample));
+  }
 
  private:
   std::optional<Inputs> read(std::int64_t count) override {
     // A batch without inputs counts as one sample.
     const std::int64_t limit = ports_.empty() ? 1 : count;
     std::vector<JsonColumn> columns(ports_.begin(), ports_.end());
-    std::int64_t samples = 0;
-    for (; samples < limit && next_line(); ++samples) {
-      at_place(ir::format("{}:{}", name_, line_number_), [&] { add_sample(columns); });
+    batch_lines_.clear();
+    for (std::int64_t sample = 0; sample < limit && next_line(); ++sample) {
+      batch_lines_.push_back(line_number_);
+      at_place(place_of(sample),
+               [&] { is_text_ ? columns.front().add_text(line_) : add_sample(columns); });
     }
-    if (samples == 0) {
+    if (batch_lines_.empty()) {
       return std::nullopt;
     }
     Inputs batch;
@@ -70,12 +95,15 @@ class JsonReader : public SampleReader {
     return batch;
   }
 
-  // Skips blank lines. Files that were joined may have a byte order mark on any line.
+  // In text a blank line is a sample, so that the results stay in line with the file.
   bool next_line() {
     while (std::getline(*stream_, line_)) {
-      ++line_number_;
-      line_.erase(0, line_.size() - without_byte_order_mark(line_).size());
-      if (line_.find_first_not_of(" \t\r") != std::string::npos) {
+      trim_line();
+      if (++line_number_ == 1) {
+        refuse_other_format(line_, name_, Format::lines);
+        is_text_ = is_text_ && !line_.starts_with(R"({")");
+      }
+      if (is_text_ || line_.find_first_not_of(blanks) != std::string::npos) {
         return true;
       }
     }
@@ -83,6 +111,14 @@ class JsonReader : public SampleReader {
       ir::fail("cannot read '{}' after line {}", name_, line_number_);
     }
     return false;
+  }
+
+  // Files that were joined may have a byte order mark on any line.
+  void trim_line() {
+    line_.erase(0, line_.size() - without_byte_order_mark(line_).size());
+    if (line_.ends_with('\r')) {
+      line_.pop_back();
+    }
   }
 
   void add_sample(std::vector<JsonColumn>& columns) {
@@ -101,9 +137,11 @@ class JsonReader : public SampleReader {
   std::shared_ptr<std::istream> stream_;
   std::string name_;
   std::vector<Port> ports_;
+  bool is_text_;
   simdjson::dom::parser parser_;
   std::string line_;
   std::int64_t line_number_ = 0;
+  std::vector<std::int64_t> batch_lines_;
 };
 
 class StreamWriter : public ResultWriter {
@@ -136,9 +174,9 @@ class FileWriter : public ResultWriter {
 
 }  // namespace
 
-std::unique_ptr<SampleReader> read_json_lines(std::shared_ptr<std::istream> stream,
-                                              std::string name, std::vector<Port> ports) {
-  return std::make_unique<JsonReader>(std::move(stream), std::move(name), std::move(ports));
+std::unique_ptr<SampleReader> read_lines(std::shared_ptr<std::istream> stream, std::string name,
+                                         std::vector<Port> ports) {
+  return std::make_unique<LineReader>(std::move(stream), std::move(name), std::move(ports));
 }
 
 std::unique_ptr<ResultWriter> write_json_lines(std::ostream& stream) {

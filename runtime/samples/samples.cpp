@@ -8,24 +8,19 @@
 
 namespace netc {
 
-bool runtime::holds_arrays(const fs::path& file) {
-  return has_extension(file, ".npy") || has_extension(file, ".npz") ||
-         has_extension(file, ".safetensors");
-}
-
 std::unique_ptr<SampleReader> SampleReader::open(const std::filesystem::path& file,
                                                  std::vector<Port> ports) {
   if (runtime::holds_arrays(file)) {
     return runtime::read_arrays(file, ports);
   }
-  return runtime::read_json_lines(std::make_shared<std::ifstream>(runtime::open_file(file)), file,
-                                  std::move(ports));
+  return runtime::read_lines(std::make_shared<std::ifstream>(runtime::open_file(file)), file,
+                             std::move(ports));
 }
 
 std::unique_ptr<SampleReader> SampleReader::open(std::istream& stream, std::string name,
                                                  std::vector<Port> ports) {
   const std::shared_ptr<std::istream> borrowed(&stream, [](std::istream* /*stream*/) {});
-  return runtime::read_json_lines(borrowed, std::move(name), std::move(ports));
+  return runtime::read_lines(borrowed, std::move(name), std::move(ports));
 }
 
 std::optional<Inputs> SampleReader::next(std::int64_t count) {

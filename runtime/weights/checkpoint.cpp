@@ -168,6 +168,10 @@ Tensors read_checkpoints(const proto::ModelConfig& config, const CompileOptions&
   return tensors;
 }
 
+fs::path checkpoint_file(std::string_view source) {
+  return parse_source(source).file;
+}
+
 Tensors read_parameters(const fs::path& file) {
   return tensors_of(std::make_shared<SafetensorsFile>(file), {.file = file});
 }

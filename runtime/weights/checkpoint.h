@@ -27,6 +27,9 @@ struct StoredTensor {
 std::vector<StoredTensor> read_checkpoints(const proto::ModelConfig& config,
                                            const CompileOptions& options);
 
+/// The file that FILE[:FROM[:TO]] reads.
+fs::path checkpoint_file(std::string_view source);
+
 /// The tensors of a safetensors file as they are, under no rule.
 std::vector<StoredTensor> read_parameters(const fs::path& file);
 

@@ -44,6 +44,7 @@ TEST_SUITE("command line") {
   TEST_CASE_FIXTURE(Project, "run reads a file or a pipe, and its options change no result") {
     CHECK(out("netc run sums.net --input x.jsonl") == sums);
     CHECK(out("netc run sums.net - < x.jsonl") == sums);
+    CHECK(out("netc run sums.net x.jsonl x.jsonl") == sums + sums);
     CHECK(out("netc run -O0 --batch 1 --threads 1 --device cpu sums.net --input - < x.jsonl") ==
           sums);
     CHECK(out("netc run --skip-pass hoist sums.net --input x.jsonl") == sums);
@@ -85,8 +86,19 @@ TEST_SUITE("command line") {
         {"compile sums.net -o b --seed -1", 2, "--seed"},
         {"run sums.net", 2, "give --input FILE"},
         {"run sums.net --input x.jsonl --batch 0", 2, "--batch"},
-        {"run sums.net --input x.jsonl -o x.jsonl", 2, "would replace the samples"},
-        {"run g2p pub --input x.jsonl", 2, "either texts or --input"},
+        {"run sums.net --input x.jsonl -o x.jsonl", 2, "would replace 'x.jsonl'"},
+        {"run sums.net - -o x.jsonl < x.jsonl", 2, "would replace"},
+        {"run sums.net x.jsonl -o ./sums.net", 2, "would replace 'sums.net'"},
+        {"run g2p pub -o g2p/assets/letters.txt", 2, "would write into 'g2p'"},
+        {"dot g2p -o g2p/graph.dot", 2, "would write into 'g2p'"},
+        {"list models --markdown", 2, "--markdown"},
+        {"train sums.net --data x.jsonl", 1, "has no command 'train'"},
+        {"eval sums.net", 1, "has no command 'eval'"},
+        {"check g2p/model.pb", 1, "give its folder, 'g2p'"},
+        {"check g2p/weights.safetensors", 1, "is a safetensors file, not a .net file"},
+        {"check sums.net --set beam_size=2", 1, "has no beam search"},
+        {"run sums.net absent.jsonl", 1, "cannot read 'absent.jsonl'"},
+        {"run g2p pub --input x.jsonl", 2, "either texts or files"},
         {"run g2p pub --beam 3", 2, "does not expect --beam"},
         {"run g2p pub --device tpu", 2, "--device"},
         {"dot sums.net -o graph.jpg", 2, ".svg, .png"},
@@ -99,7 +111,7 @@ TEST_SUITE("command line") {
         {"compile sums.net -o b --target cuda", 1, "no back end for cuda"},
         {"compile sums.net -o b --precision int8", 1, "f32 only"},
         {"run g2p pub --device cuda", 1, "no back end for cuda"},
-        {"run g2p pub --seed 1", 1, "is a bundle"},
+        {"compile g2p -o b --seed 1", 1, "is a bundle"},
         {"run g2p pub2", 1, "text 'pub2': the token '2' is not in letters.txt"},
         {"run g2p '[pub]'", 1, "the token '[' is not in"},
         {"run g2p --input x.jsonl", 1, "x.jsonl:1: the sample has no field 'source'"},
@@ -121,6 +133,99 @@ TEST_SUITE("command line") {
     write("y.jsonl", "earlier");
     CHECK(shell("(cat x.jsonl; echo oops) | netc run sums.net - --batch 1 -o y.jsonl").status == 1);
     CHECK(contents_of(*this / "y.jsonl") == "earlier");
+  }
+
+  TEST_CASE_FIXTURE(Project, "-o replaces no import, vocabulary or weights, under any name") {
+    write("part.net", "size = 2");
+    write("v.txt", "a\nb\n");
+    write("m.net",
+          "import part; y = embedding(data(integer_value(size), vocabulary='v.txt'), 1); output y");
+    out("netc compile m.net --seed 1 -o b && ln -s m.net link.dot");
+    for (const std::string file : {"part.net", "v.txt", "b/weights.safetensors", "link.dot"}) {
+      CHECK_HAS(shell("netc run m.net --weights b:y:y a -o " + file).err, "would replace");
+    }
+    CHECK_HAS(shell("netc dot m.net -o link.dot").err, "would replace");
+    out("netc run m.net --weights b a");
+  }
+
+  TEST_CASE_FIXTURE(Project, "a file of another format is named for what it is") {
+    save_tensors({{"x", Floats{1}}}, *this / "w.npz");
+    write("lfs", "version https://git-lfs.github.com/spec/v1\n");
+    write("packed.jsonl", "\x1F\x8B\x08");
+    write("wide.jsonl", "\xFF\xFE{");
+    CHECK_HAS(shell("netc run sums.net x.jsonl --weights w.npz").err, "'w.npz' is a zip archive");
+    CHECK_HAS(shell("netc run sums.net x.jsonl --weights lfs").err, "git lfs pull");
+    CHECK_HAS(shell("cp w.npz w.npy && netc run sums.net w.npy").err, "not a .npy array");
+    CHECK_HAS(shell("netc run sums.net packed.jsonl").err, "gzip");
+    CHECK_HAS(shell("netc run sums.net - < wide.jsonl").err, "UTF-16");
+  }
+
+  TEST_CASE_FIXTURE(Project, "an error in a batch names the sample") {
+    write("m.net",
+          "a = data(dense_vector_sequence(1)); b = data(dense_vector_sequence(1)); y = a + b; "
+          "output y");
+    write("in.jsonl", R"({"a": [1], "b": [1]}
+      {"a": [1], "b": [1]}
+
+      {"a": [1], "b": [1]}
+      {"a": [1], "b": [1, 2]})");
+    for (const char* command : {"netc run m.net in.jsonl", "netc run m.net in.jsonl --batch 2",
+                                "netc bench m.net --input in.jsonl"}) {
+      CHECK_HAS(shell(command).err, "error: in.jsonl:5: ");
+    }
+    out("netc run m.net in.jsonl --output a --output b -o in.npz");
+    CHECK_HAS(shell("netc run m.net in.npz --batch 2").err, "error: in.npz: sample 3: ");
+  }
+
+  TEST_CASE_FIXTURE(Project,
+                    "a .net file takes the settings of a bundle, and lists fresh weights") {
+    out("netc compile g2p --emit net > g2p/assets/again.net");
+    CHECK(out("netc run g2p/assets/again.net --weights g2p --set beam_size=2 pub | wc -l") ==
+          "2\n");
+    const std::string command = "netc compile g2p/assets/again.net -o b --seed 1";
+    CHECK(shell(command).err.empty());
+    CHECK(shell(command + " --weights g2p").err.empty());
+    const std::string note = shell(command + " --weights g2p:boot:boot").err;
+    CHECK_HAS(note, "keys.weight");
+    CHECK_FALSE(note.contains("boot."));
+    CHECK(out("netc run g2p pub --seed 1") == out("netc run g2p pub"));
+  }
+
+  TEST_CASE_FIXTURE(Project, "a reused name means the declared output, and never hides an input") {
+    write("m.net", "x = data(dense_vector(1)); x = x * 2; a = x + 1; output a; a = x * 5");
+    save_tensors({{"x", Floats{1}}, {"a", Floats{3}}}, *this / "e.npz");
+    CHECK(out("netc run m.net e.npz --output a --output x") == "{\"a\": [3.0], \"x\": [2.0]}\n");
+    out("netc run m.net --expect e.npz");
+    out(R"(echo '{"x": 1}' | netc run m.net - --expect e.npz)");
+    CHECK(out("netc check m.net | cut -c1-3 | head -n 5") == "lay\nx *\nx  \na  \na *\n");
+    CHECK_HAS(out("netc check g2p"), "  pronunciation.scores * ");
+  }
+
+  TEST_CASE_FIXTURE(Project, "outputs that read across samples take the input as one batch") {
+    write("m.net", "x = data(dense_vector(1)); rows = resize(x, 65); y = x * 2; output rows, y");
+    out(R"(seq 130 | sed 's/.*/{"x": &}/' > in.jsonl)");
+    const auto whole = nlohmann::json::parse(out("netc run m.net in.jsonl"));
+    CHECK(whole.at("rows").size() == 2);
+    CHECK(whole.at("rows").at(1).at(0).get<double>() == 66);
+    CHECK(whole.at("y").at(129).at(0).get<double>() == 260);
+    CHECK(out("netc run m.net in.jsonl --output y --batch 7 | wc -l") == "130\n");
+    CHECK(shell("netc run m.net in.jsonl --batch 130").status == 2);
+    CHECK(shell("netc run m.net in.jsonl in.jsonl").status == 2);
+    CHECK_HAS(out("netc check m.net"), "as one batch");
+    out("netc run m.net in.jsonl -o e.npz && netc run m.net in.jsonl --expect e.npz");
+    CHECK(load_tensors(*this / "e.npz").at("rows").shape() == Shape{2, 65});
+  }
+
+  TEST_CASE_FIXTURE(Project, "--expect compares offsets") {
+    const auto compare = [&](const Ids& offsets) {
+      save_tensors({{"scaled", Floats{2, 4, 6, 8, 10, 12}},
+                    {"scaled.offsets", Tensor(offsets, {std::ssize(offsets)})}},
+                   *this / "e.npz");
+      return shell("netc run sums.net x.jsonl --expect e.npz").err;
+    };
+    CHECK(compare({0, 2, 3}).empty());
+    CHECK_HAS(compare({0, 1, 3}), "its offsets[1] is 2, but 1 was expected");
+    CHECK_HAS(compare({0, 3}), "it has 3 offsets, but 2 were expected");
   }
 
   TEST_CASE_FIXTURE(Project, "--emit prints a stage without weights") {
@@ -185,6 +290,21 @@ TEST_SUITE("command line") {
     }
     CHECK(out("netc list archs sums.net | cut -d' ' -f1") == "tenfold\ndouble\n");
     CHECK(out("netc list models sums.net | cut -d' ' -f1") == "sums\n");
+  }
+
+  TEST_CASE_FIXTURE(Project, "list shows every name of Paddle v2") {
+    const fs::path file = source_path("../shared/paddle/names.json");
+    if (!fs::exists(file)) {
+      MESSAGE("skipped: there is no ", file.string());
+      return;
+    }
+    const auto names = nlohmann::json::parse(contents_of(file));
+    const std::string listed = '\n' + out("netc list layers");
+    for (const char* kind : {"layers", "projections", "operators", "activations", "networks"}) {
+      for (const std::string& name : names.at(kind).get<std::vector<std::string>>()) {
+        CHECK_MESSAGE(listed.contains('\n' + name + ' '), name);
+      }
+    }
   }
 
   TEST_CASE_FIXTURE(Project, "dot writes text, SVG and PNG") {

@@ -1,9 +1,12 @@
-// Runs the examples of docs/command-line.md and docs/runtime.md.
+// Runs the examples of README.md, docs/command-line.md and docs/runtime.md.
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <ranges>
 #include <sstream>
 
+#include "netc/layers.h"
+#include "netc/network.h"
 #include "netc/samples.h"
 #include "tests/runtime/support.h"
 
@@ -59,35 +62,69 @@ class InScratch : public Scratch {
   InScratch& operator=(const InScratch&) = delete;
   ~InScratch() { fs::current_path(previous_); }
 
+  // A block is commands after "$ ", each followed by what it prints.
+  void check_commands(const std::string& block) const {
+    for (size_t start = 0; start < block.size();) {
+      const size_t command_end = block.find('\n', start);
+      const size_t end = std::min(block.find("\n$ ", command_end), block.size() - 1);
+      const std::string command = block.substr(start + 2, command_end - start - 2);
+      CAPTURE(command);
+      const Outcome outcome = shell(command);
+      const std::string shown = block.substr(command_end, end - command_end);
+      CHECK(outcome.status == (shown.contains("netc: error:") ? 1 : 0));
+      check_output(shown, outcome.out + outcome.err);
+      start = end + 1;
+    }
+  }
+
  private:
   fs::path previous_ = fs::current_path();
 };
 
 TEST_SUITE("docs") {
-  TEST_CASE_FIXTURE(InScratch, "the commands print what the page shows") {
-    for (const std::string& block : blocks_of("docs/command-line.md", "console")) {
-      for (size_t start = 0; start < block.size();) {
-        const size_t command_end = block.find('\n', start);
-        const size_t end = std::min(block.find("\n$ ", command_end), block.size() - 1);
-        const std::string command = block.substr(start + 2, command_end - start - 2);
-        CAPTURE(command);
-        const Outcome outcome = shell(command);
-        const std::string shown = block.substr(command_end, end - command_end);
-        CHECK(outcome.status == (shown.contains("netc: error:") ? 1 : 0));
-        check_output(shown, outcome.out + outcome.err);
-        start = end + 1;
+  TEST_CASE_FIXTURE(InScratch, "the commands print what the pages show") {
+    shell("mkdir build && ln -s \"$(command -v netc)\" build/netc");
+    for (const char* page : {"README.md", "docs/command-line.md"}) {
+      for (const std::string& block : blocks_of(page, "console")) {
+        check_commands(block);
       }
     }
   }
 
-  TEST_CASE("the C++ on the page is the C++ of the next test") {
-    const Strings tested = words_of(contents_of(source_path("tests/runtime/docs_test.cpp")));
-    for (const std::string& block : blocks_of("docs/runtime.md", "cpp")) {
-      CHECK_MESSAGE(std::ranges::contains_subrange(tested, words_of(block)), block);
+  TEST_CASE("the README's network is made of pieces of the example") {
+    const Strings example = words_of(contents_of(source_path("examples/g2p/g2p.net")));
+    const Strings shown = words_of(blocks_of("README.md", "net").front());
+    for (const auto piece : shown | std::views::split(Strings{"..."})) {
+      CHECK(std::ranges::contains_subrange(example, piece));
     }
   }
 
-  TEST_CASE_FIXTURE(InScratch, "the C++ on the page runs") {
+  TEST_CASE("the C++ on the pages is the C++ of the next tests") {
+    const Strings tested = words_of(contents_of(source_path("tests/runtime/docs_test.cpp")));
+    for (const char* page : {"README.md", "docs/runtime.md"}) {
+      for (const std::string& block : blocks_of(page, "cpp")) {
+        CHECK_MESSAGE(std::ranges::contains_subrange(tested, words_of(block)), block);
+      }
+    }
+  }
+
+  TEST_CASE_FIXTURE(InScratch, "the C++ of the README runs") {
+    save_tensors(compile(load_network("examples/mnist/mnist.net"), {.seed = 1}).weights(),
+                 "mnist.safetensors");
+    const Floats pixels(784);
+
+    netc::Network net;
+    auto image = net.data("image", netc::dense_vector(784));
+    auto hidden = netc::fc({.input = image, .size = 200, .act = netc::relu, .name = "hidden"});
+    net.output(netc::fc({.input = hidden, .size = 10, .act = netc::softmax, .name = "prediction"}));
+    netc::compile(net, {.weights = {"mnist.safetensors"}}).save("mnist.netc");
+
+    const auto predictor = netc::Predictor::load("mnist.netc");
+    const netc::Tensor digits = predictor.run({{"image", pixels}})["prediction"];
+    CHECK(digits.shape() == Shape{1, 10});
+  }
+
+  TEST_CASE_FIXTURE(InScratch, "the C++ of docs/runtime.md runs") {
     const netc::Model model = netc::load_network("examples/g2p/g2p.net");
     netc::compile(model, {.weights = {"examples/g2p/weights.safetensors"}}).save("g2p.netc");
 

@@ -60,6 +60,22 @@ class Picture {
 };
 
 TEST_SUITE("pictures") {
+  TEST_CASE("layers are read through projections, operators and other calls") {
+    const Picture picture(to_dot(parse_network(R"(
+      a = data(dense_vector_sequence(1))
+      b = data(dense_vector_sequence(1))
+      gold = data(integer_value(5))
+      both = concat([a, dotmul_operator(a, b)])
+      cost = cross_entropy_over_beam(beam_input(a, kmax_seq_score(a, 2), gold))
+      output both, cost)")));
+    for (const auto& [tail, head] : {std::pair{"a", "both"},
+                                     {"b", "dotmul_operator"},
+                                     {"dotmul_operator", "both"},
+                                     {"gold", "cost"}}) {
+      picture.edge(picture.root(), tail, head);
+    }
+  }
+
   TEST_CASE("groups are clusters, edges have shapes, and projections are parts of their layer") {
     const Picture picture(to_dot(g2p().model()));
     for (Agraph_t* group : {picture.cluster("decoder", "recurrent_group"),

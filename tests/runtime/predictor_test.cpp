@@ -15,6 +15,7 @@ const Predictor& typed() {
     frames = data(type=dense_vector_sequence(2))
     words = data(type=integer_value_sequence(5))
     text = data(type=integer_value_sub_sequence(5))
+    tags = data(type=sparse_binary_vector(3))
     twice = row * 2
     output twice)");
   return predictor;
@@ -74,6 +75,11 @@ TEST_SUITE("predictor") {
          "input 'image': expected the shape [samples, 3, 2, 2] for float[3, 2, 2], but got "
          "[1, 2, 2, 3]"},
         {{{"row", Tensor(Ids{1, 2}, {1, 2})}}, "input 'row': expected float[2], but got ids"},
+        {{{"row", Tensor(SparseRows{})}}, "input 'row': expected float[2], but got sparse rows"},
+        {{{"tags", Tensor(SparseRows{.starts = {0, 1, 2}, .columns = {0, 3}})}},
+         "input 'tags': sample 1: the column 3 is outside the range 0 to 2"},
+        {{{"tags", Floats{0, 2, 1}}},
+         "input 'tags': sample 0: a binary row holds only ones, but its column 1 is 2"},
         {{{"row", Tensor::sequences({{1, 2}}, 2)}},
          "input 'row': expected float[2], but got plain sequences"},
         {{{"frames", Tensor::sequences({{1, 2, 3}}, 3)}},
@@ -131,6 +137,20 @@ TEST_SUITE("predictor") {
                                 .run({});
     REQUIRE(results.hypotheses("found").size() == 1);
     CHECK(results.hypotheses("found").front().size() == 2);
+  }
+
+  TEST_CASE("random draws differ between calls, and a seed repeats them") {
+    const Bundle bundle =
+        compile(parse_network("p = data(dense_vector(2)); y = sampling_id(p); output y"));
+    const auto draw = [](const Predictor& predictor) {
+      return ids_of(predictor.run({{"p", Floats(256, 0.5)}})["y"]);
+    };
+    const Predictor seeded(bundle, {.seed = 7});
+    const Ids first = draw(seeded);
+    CHECK(draw(seeded) != first);
+    CHECK(draw(Predictor(bundle, {.seed = 7})) == first);
+    CHECK(draw(Predictor(bundle, {.seed = 8})) != first);
+    CHECK(draw(Predictor(bundle)) != draw(Predictor(bundle)));
   }
 
   TEST_CASE("threads share a predictor while it compiles and drops programs") {

@@ -24,6 +24,8 @@ const Predictor& echo() {
       words = data(type=integer_value_sequence(3), vocabulary="v.txt")
       image = data(type=dense_vector(4), height=1, width=2)
       parts = data(type=dense_vector_sub_sequence(1))
+      tags = data(type=sparse_binary_vector(3))
+      counts = data(type=sparse_float_vector_sequence(3))
       output label, words, image, parts)"))));
   }();
   return predictor;
@@ -97,7 +99,17 @@ TEST_SUITE("samples") {
         {"label", R"({"label": NaN})", "the line is not valid JSON, which has no NaN or Infinity"},
         {"label", "[1]", "expected an object with a field for each data layer, but got a list"},
         {"label", R"({"label": 1},)",
-         "the line is not valid JSON: each sample must be one object on a line of its own"},
+         "the line is not valid JSON: at byte 13, unexpected ','; expected end of input; each "
+         "sample must be one object on a line of its own"},
+        {"label", "{'label': 1}", "the line is not valid JSON: at byte 2, invalid literal"},
+        {"label", "one",
+         "the line is not a JSON object; plain text needs a .txt file, and one input with a "
+         "vocabulary"},
+        {"tags", R"({"tags": [2, 0, 2]})", "field 'tags': the row has the column 2 twice"},
+        {"tags", R"({"tags": [3]})", "field 'tags'[0]: the column 3 is outside the range 0 to 2"},
+        {"tags", R"({"tags": [[1, 1]]})", "field 'tags'[0]: expected a column, but got a list"},
+        {"counts", R"({"counts": [[], [1]]})",
+         "field 'counts'[1][0]: expected a pair [column, value], but got a number"},
         {"label", "{\"\xE9\": 1}", "the line is not UTF-8 text"},
         {"label", R"({"label": 1.5})", "field 'label': an id must be a whole number, but got 1.5"},
         {"label", R"({"label": 4294967296})",
@@ -152,7 +164,57 @@ TEST_SUITE("samples") {
     convert(scratch / "x.npz", scratch / "y.jsonl", {"image", "label"});
     CHECK(contents_of(scratch / "y.jsonl") == "{\"image\": [1.0, 2.0, 3.0, 4.0], \"label\": 2}\n");
     CHECK_HAS(error_of([&] { convert(scratch / "x.npz", scratch / "y.jsonl", {"words"}); }),
-              "has no array named 'words'; it has image, label");
+              "no array named 'words'; the file has image, label");
+  }
+
+  TEST_CASE("offsets under a wrong name are an error, and not one long sample") {
+    const Scratch scratch;
+    const Tensor offsets(Ids{0, 1, 3}, {3});
+    for (const std::string name :
+         {"words.offset", "words.lengths", "words_offsets", "words.inner_offsets"}) {
+      save_tensors({{"words", Tensor(Ids{0, 1, 2}, {3})}, {name, offsets}}, scratch / "x.npz");
+      CHECK_HAS(error_of([&] { convert(scratch / "x.npz", scratch / "y.jsonl", {"words"}); }),
+                name.c_str());
+    }
+  }
+
+  TEST_CASE("a layer cannot take the name of another's array") {
+    const Scratch scratch;
+    const Port search{.name = "y", .type = {}, .eos_id = 1};
+    for (const char* name : {"y.offsets", "y.inner_offsets", "y.scores"}) {
+      const std::vector<Port> ports{search, {.name = name, .type = {}}};
+      CHECK_HAS(error_of([&] { ResultWriter::open(scratch / "y.npz", ports); }),
+                "rename the layer");
+    }
+  }
+
+  TEST_CASE("sparse rows are read from pairs and from dense arrays, and come back dense") {
+    const Scratch scratch;
+    const std::string sparse = R"({"tags": [2, 0], "counts": [[[2, 0.5], [0, -1]], []]}
+{"tags": [], "counts": []}
+{"tags": [1], "counts": [[[1, 3]]]}
+)";
+    const std::string dense =
+        R"({"tags": [1.0, 0.0, 1.0], "counts": [[-1.0, 0.0, 0.5], [0.0, 0.0, 0.0]]}
+{"tags": [0.0, 0.0, 0.0], "counts": []}
+{"tags": [0.0, 1.0, 0.0], "counts": [[0.0, 3.0, 0.0]]}
+)";
+    const Names layers{"tags", "counts"};
+    for (const int batch : {1, 2, 100}) {
+      CHECK(echo_text(sparse, layers, batch) == dense);
+      convert(scratch.write("in.jsonl", sparse), scratch / "x.npz", layers, batch);
+      convert(scratch / "x.npz", scratch / "out.jsonl", layers, batch);
+      CHECK(contents_of(scratch / "out.jsonl") == dense);
+    }
+  }
+
+  TEST_CASE("each line of a .txt file is a sample, unless the file is JSON") {
+    const Scratch scratch;
+    const std::string ids = "{\"words\": [0, 2]}\n{\"words\": []}\n{\"words\": [1]}\n";
+    for (const std::string& text : {std::string("\uFEFFa c\r\n\r\nb"), ids}) {
+      convert(scratch.write("in.txt", text), scratch / "out.jsonl", {"words"});
+      CHECK(contents_of(scratch / "out.jsonl") == ids);
+    }
   }
 
   TEST_CASE("a float's text reads back exactly, or is null") {

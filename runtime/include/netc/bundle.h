@@ -31,6 +31,8 @@ struct CompileOptions {
   /// False is -O0, which the bundle remembers.
   bool optimize = true;
   PassObserver on_pass{};
+  /// Is told the names of the parameters that got fresh values, if any did.
+  std::function<void(const std::vector<std::string>& parameters)> on_fresh{};
 };
 
 /// A model with a tensor for each of its parameters. Copies share the tensors' elements.
@@ -68,5 +70,7 @@ Bundle compile(const Model& model, const CompileOptions& options = {});
 /// Changes what a finished model leaves open: `beam_size`, `max_length` and
 /// `num_results_per_sample`, in all its searches.
 Model with_settings(const Model& model, const std::map<std::string, std::string>& settings);
+/// Whether `with_settings` knows the key.
+bool is_search_setting(std::string_view key);
 
 }  // namespace netc

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -24,6 +25,8 @@ struct PredictorOptions {
   bool optimize = true;
   std::vector<std::string> skipped_passes{};
   PassObserver on_pass{};
+  /// Fixes the draws of random layers, which differ from each call to the next. By default, random.
+  std::optional<std::uint64_t> seed{};
 };
 
 struct RunOptions {
@@ -35,6 +38,9 @@ struct RunOptions {
   std::optional<std::int64_t> results{};
   /// If set, the seconds that each layer takes are added to it.
   std::map<std::string, double>* profile = nullptr;
+  /// Names a sample of the batch, as in "words.jsonl:17". If it is set and the batch fails, the
+  /// samples run one by one, and the error names the first that fails.
+  std::function<std::string(std::int64_t sample)> place_of{};
 };
 
 /// Runs a bundle. Any number of threads may use one predictor at once, and copies share its work.

@@ -27,6 +27,9 @@ struct Port {
 struct Signature {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  /// Some layer reads across samples, so the results depend on how the samples are cut into
+  /// batches.
+  bool whole_batch = false;
 };
 
 /// One result of a beam search.
@@ -45,6 +48,8 @@ class Results {
 
   std::int64_t samples() const { return samples_; }
   const std::vector<Port>& outputs() const { return signature_->outputs; }
+  /// False if the type of some output is `per_batch`.
+  bool follow_samples() const;
 
   /// Of shape [rows, row shape...]. A search gives its ids, nested by sample and by hypothesis.
   const Tensor& operator[](std::string_view name) const&;

@@ -17,6 +17,7 @@ namespace netc {
 class SampleReader {
  public:
   /// Reads the data layers `ports` from a .npy, .npz or .safetensors file, or else JSON Lines.
+  /// For one layer with a vocabulary, a .txt file may hold a text on each line.
   static std::unique_ptr<SampleReader> open(const std::filesystem::path& file,
                                             std::vector<Port> ports);
   /// Reads JSON Lines from a stream that outlives the reader. Errors call it `name`.
@@ -27,6 +28,8 @@ class SampleReader {
 
   /// The next samples, `count` at most, or nothing once all are read.
   std::optional<Inputs> next(std::int64_t count = std::numeric_limits<std::int64_t>::max());
+  /// Where a sample of the latest batch is in the file, for `RunOptions::place_of`.
+  virtual std::string place_of(std::int64_t sample) const = 0;
 
  private:
   virtual std::optional<Inputs> read(std::int64_t count) = 0;

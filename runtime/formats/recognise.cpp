@@ -1,0 +1,65 @@
+#include "runtime/formats/recognise.h"
+
+#include <array>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "ir/messages.h"
+
+namespace netc::runtime {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Magic {
+  size_t offset;
+  std::string_view bytes;
+  std::string_view kind;
+  std::string_view remedy{};
+  std::optional<Format> format{};
+};
+
+// Safetensors come first: they start with a length, whose low bytes can be any of the others.
+constexpr std::array<Magic, 8> magics{{
+    {4, "\0\0\0\0{"sv, "a safetensors file", "", Format::safetensors},
+    {0, "\x93NUMPY", "a NumPy .npy array", "", Format::npy},
+    {0, "PK\x03\x04", "a zip archive, such as .npz or a PyTorch checkpoint", "", Format::npz},
+    {0, "\x80\x02", "a Python pickle, such as an old PyTorch checkpoint"},
+    {0, "\x1F\x8B", "compressed with gzip", "; unpack it first"},
+    {0, "\xFF\xFE", "UTF-16 text", "; save it as UTF-8"},
+    {0, "\xFE\xFF", "UTF-16 text", "; save it as UTF-8"},
+    {0, "version https://git-lfs", "a Git LFS pointer", "; fetch the file with 'git lfs pull'"},
+}};
+
+// In the order of the formats.
+constexpr std::array format_names{"a .net file", "lines of UTF-8 text", "a .npy array",
+                                  "a .npz archive", "a safetensors file"};
+
+}  // namespace
+
+void refuse_other_format(std::string_view start, std::string_view name, Format wanted) {
+  for (const auto& [offset, bytes, kind, remedy, format] : magics) {
+    if (start.size() < offset || !start.substr(offset).starts_with(bytes)) {
+      continue;
+    }
+    if (format != wanted) {
+      ir::fail("'{}' is {}, not {}{}", name, kind, format_names.at(std::to_underlying(wanted)),
+               remedy);
+    }
+    return;
+  }
+}
+
+void refuse_other_format(const std::filesystem::path& file, Format wanted) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) {
+    return;
+  }
+  std::array<char, 32> start{};
+  std::ifstream stream(file, std::ios::binary);
+  stream.read(start.data(), start.size());
+  refuse_other_format({start.data(), static_cast<size_t>(stream.gcount())}, file.string(), wanted);
+}
+
+}  // namespace netc::runtime
