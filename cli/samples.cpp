@@ -1,5 +1,7 @@
 #include "cli/samples.h"
 
+#include <algorithm>
+#include <array>
 #include <iostream>
 #include <ranges>
 #include <utility>
@@ -11,9 +13,12 @@
 namespace netc::cli {
 
 bool names_samples(const std::string& argument) {
+  // A .gz file cannot be read, but the reader can say why.
+  constexpr std::array extensions{".jsonl", ".json", ".txt", ".gz"};
   return argument == standard_stream || runtime::holds_arrays(argument) ||
-         runtime::has_extension(argument, ".jsonl") || runtime::has_extension(argument, ".json") ||
-         runtime::has_extension(argument, ".txt");
+         std::ranges::any_of(extensions, [&](const char* extension) {
+           return runtime::has_extension(argument, extension);
+         });
 }
 
 std::unique_ptr<SampleReader> open_samples(const std::string& input, std::vector<Port> ports) {

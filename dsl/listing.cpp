@@ -57,14 +57,23 @@ std::string signature(std::span<const ir::FieldDefinition> fields, size_t specia
   return ir::format("({})", ir::join(texts));
 }
 
+// A comment may end in a line, or several, that start with "Shapes: ".
+Entry statement_entry(const SourceText& source, const Node& statement) {
+  constexpr std::string_view mark = "\nShapes: ";
+  const std::string comment = comment_above(source, statement);
+  const size_t shapes = comment.find(mark);
+  return {.name = std::string(statement[0].text),
+          .family = source.name(),
+          .arguments = signature(statement),
+          .summary = comment.substr(0, shapes),
+          .shapes = shapes == std::string::npos ? "" : comment.substr(shapes + mark.size())};
+}
+
 void add_statements(const SourceText& source, Syntax kind, Entries& entries) {
   const Node tree = parse_file(source);
   for (const Node& statement : tree.children) {
     if (statement.kind == kind && !statement[0].text.starts_with('_')) {
-      entries.push_back({.name = std::string(statement[0].text),
-                         .family = source.name(),
-                         .arguments = signature(statement),
-                         .summary = comment_above(source, statement)});
+      entries.push_back(statement_entry(source, statement));
     }
   }
 }

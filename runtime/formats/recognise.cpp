@@ -27,7 +27,7 @@ constexpr std::array<Magic, 8> magics{{
     {0, "\x93NUMPY", "a NumPy .npy array", "", Format::npy},
     {0, "PK\x03\x04", "a zip archive, such as .npz or a PyTorch checkpoint", "", Format::npz},
     {0, "\x80\x02", "a Python pickle, such as an old PyTorch checkpoint"},
-    {0, "\x1F\x8B", "compressed with gzip", "; unpack it first"},
+    {0, "\x1F\x8B", "a gzip file", "; unpack it first"},
     {0, "\xFF\xFE", "UTF-16 text", "; save it as UTF-8"},
     {0, "\xFE\xFF", "UTF-16 text", "; save it as UTF-8"},
     {0, "version https://git-lfs", "a Git LFS pointer", "; fetch the file with 'git lfs pull'"},

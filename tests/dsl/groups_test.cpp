@@ -97,7 +97,8 @@ TEST_CASE("a memory takes the type of its boot") {
     image = data(dense_vector(4), height=2, width=2)
     def step(row) {
       shaped = memory("row", boot_layer=image)
-      whole = memory("whole", boot_layer=s)
+      whole = memory("doubled", boot_layer=s)
+      doubled = whole * 2
       id = memory("best", size=4, boot_with_const_id=3)
       learned = memory("row", size=4, boot_bias=true, boot_bias_active_type=tanh)
       best = max_id(row)

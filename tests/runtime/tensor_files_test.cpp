@@ -65,7 +65,7 @@ TEST_SUITE("tensor files") {
     };
     const std::vector<std::pair<std::string, const char*>> cases{
         {"", "too short"},
-        {"version https://git-lfs", "length of a header"},
+        {"some text that is no tensor", "length of a header"},
         {safetensors("[]", 0), "not a JSON object"},
         {safetensors('{' + entry("a", "0,8") + '}', 4), "was it cut short?"},
         {safetensors('{' + entry("a", "0,8") + '}', 12), "take 8 bytes, but it holds 12"},
