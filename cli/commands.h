@@ -43,6 +43,18 @@ struct DotCommand {
 };
 void dot_command(const DotCommand& options);
 
+struct ImportCommand {
+  std::string config;
+  std::optional<std::string> parameters;
+  std::optional<std::string> types;
+  std::optional<std::uint64_t> seed;
+  bool intended = false;
+  int optimization = 1;
+  std::string bundle;
+  std::string emit;
+};
+void import_command(const ImportCommand& options);
+
 struct BenchCommand {
   ModelOptions model;
   std::string input;

@@ -171,6 +171,28 @@ void add_dot(CLI::App& app) {
   add_passes(command, options.model);
 }
 
+void add_import(CLI::App& app) {
+  auto [command, options] =
+      add_command(app, "import", "Make a bundle of a PaddlePaddle v2 model", import_command);
+  command.add_option("CONFIG", options.config, "A ModelConfig or TrainerConfig, text or binary")
+      ->required()
+      ->option_text(" ");
+  auto* parameters = command.add_option("--params", options.parameters, "A v2 tar or a v1 folder");
+  command.add_option("--seed", options.seed, "Draw fresh weights instead")
+      ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()))
+      ->option_text("N")
+      ->excludes(parameters->option_text("FILE|DIR"));
+  command.add_option("--types", options.types, "JSON: a type for each input's name")
+      ->option_text("FILE");
+  command.add_flag("--intended", options.intended, "Where Paddle had a bug, do what was meant");
+  command.add_option("-O", options.optimization, "-O0 turns the optimiser off")
+      ->check(CLI::IsMember({0, 1}))
+      ->option_text("0|1");
+  auto* bundle = command.add_option("-o", options.bundle, "The folder to write");
+  add_choice(command, "--emit", options.emit, {"net"}, "Print the model as text instead")
+      ->excludes(bundle->option_text("BUNDLE"));
+}
+
 void add_bench(CLI::App& app) {
   constexpr double longest_seconds = 3600;
   auto [command, options] =
@@ -218,6 +240,7 @@ int run(int argc, char** argv) {
   add_compile(app);
   add_run(app, after_dashes);
   add_dot(app);
+  add_import(app);
   add_bench(app);
   add_list(app);
   try {

@@ -5,6 +5,7 @@ netc = executable(
   'compile.cpp',
   'dot.cpp',
   'expect.cpp',
+  'import.cpp',
   'list.cpp',
   'main.cpp',
   'model_options.cpp',
@@ -12,7 +13,7 @@ netc = executable(
   'samples.cpp',
   'table.cpp',
   cpp_args: '-DNETC_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [dependency('CLI11', include_type: 'system'), dot, dsl, runtime],
+  dependencies: [dependency('CLI11', include_type: 'system'), dot, dsl, paddle, runtime],
   install: true,
 )
 

@@ -27,3 +27,4 @@ compiler_library = static_library(
 compiler = declare_dependency(link_with: compiler_library, dependencies: ir)
 
 subdir('dot')
+subdir('paddle')

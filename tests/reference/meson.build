@@ -1,7 +1,17 @@
+comparison = declare_dependency(
+  link_with: static_library(
+    'comparison',
+    'comparison.cpp',
+    dependencies: [ir, nlohmann_json],
+    override_options: test_options,
+  ),
+  dependencies: nlohmann_json,
+)
+
 reference_test = executable(
   'reference_test',
   'reference_test.cpp',
-  dependencies: [doctest, dsl, runtime, nlohmann_json],
+  dependencies: [comparison, doctest, dsl, runtime],
   override_options: test_options,
 )
 test('reference', reference_test, env: test_environment)

@@ -2,13 +2,10 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
-#include <format>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -16,14 +13,14 @@
 #include "netc/predictor.h"
 #include "netc/samples.h"
 #include "netc/source.h"
+#include "tests/reference/comparison.h"
 
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
-
-constexpr double absolute_tolerance = 1e-5;
-constexpr double relative_tolerance = 1e-4;
+using netc::testing::first_difference;
+using netc::testing::Json;
+using netc::testing::read_lines;
 
 std::vector<fs::path> cases_from(const std::string& origin) {
   const char* root = std::getenv("NETC_SOURCE_DIR");  // NOLINT(concurrency-mt-unsafe)
@@ -31,46 +28,6 @@ std::vector<fs::path> cases_from(const std::string& origin) {
   std::vector<fs::path> cases(fs::directory_iterator(folder), fs::directory_iterator{});
   std::ranges::sort(cases);
   return cases;
-}
-
-Json read_lines(std::istream& stream) {
-  Json lines = Json::array();
-  for (std::string line; std::getline(stream, line);) {
-    lines.push_back(Json::parse(line));
-  }
-  return lines;
-}
-
-bool value_agrees(const Json& actual, const Json& expected) {
-  if (expected.is_null()) {  // Paddle's greedy search records no score.
-    return actual.is_number();
-  }
-  if (expected.is_number_float() && actual.is_number()) {
-    const auto wanted = expected.get<double>();
-    return std::abs(actual.get<double>() - wanted) <=
-           absolute_tolerance + (relative_tolerance * std::abs(wanted));
-  }
-  return actual == expected;
-}
-
-// Empty if there is none.
-std::string first_difference(const Json& actual, const Json& expected, const std::string& path) {
-  if (!expected.is_structured() || actual.type() != expected.type()) {
-    return value_agrees(actual, expected)
-               ? ""
-               : std::format("{} is {}, not {}", path, actual.dump(), expected.dump());
-  }
-  if (actual.size() != expected.size()) {
-    return std::format("{} has {} items, not {}", path, actual.size(), expected.size());
-  }
-  for (const auto& [key, wanted] : expected.items()) {
-    const Json& found = actual.at(Json::json_pointer("/" + key));
-    std::string difference = first_difference(found, wanted, std::format("{}[{}]", path, key));
-    if (!difference.empty()) {
-      return difference;
-    }
-  }
-  return "";
 }
 
 netc::Bundle compile_case(const fs::path& folder, bool optimize) {
@@ -124,7 +81,7 @@ void check_cases_from(const std::string& origin) {
 
 }  // namespace
 
-TEST_CASE("netc computes what Paddle's engine recorded") {
+TEST_CASE("std.networks computes what Paddle's helpers did") {
   check_cases_from("paddle");
 }
 

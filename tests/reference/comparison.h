@@ -1,0 +1,18 @@
+// Compares results with recorded ones.
+#pragma once
+
+#include <istream>
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace netc::testing {
+
+using Json = nlohmann::json;
+
+/// JSON Lines as an array.
+Json read_lines(std::istream& stream);
+
+/// Empty if there is none. A float may be off by 1e-5 + 1e-4 * |expected|, and nothing else may.
+std::string first_difference(const Json& actual, const Json& expected, const std::string& path);
+
+}  // namespace netc::testing
