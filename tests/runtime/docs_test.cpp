@@ -56,6 +56,7 @@ class InScratch : public Scratch {
  public:
   InScratch() {
     fs::create_directory_symlink(source_path("examples"), *this / "examples");
+    fs::create_directory_symlink(source_path("tests"), *this / "tests");
     fs::current_path(*this / ".");
   }
   InScratch(const InScratch&) = delete;
@@ -84,7 +85,7 @@ class InScratch : public Scratch {
 TEST_SUITE("docs") {
   TEST_CASE_FIXTURE(InScratch, "the commands print what the pages show") {
     shell("mkdir build && ln -s \"$(command -v netc)\" build/netc");
-    for (const char* page : {"README.md", "docs/command-line.md"}) {
+    for (const char* page : {"README.md", "docs/command-line.md", "docs/paddle.md"}) {
       for (const std::string& block : blocks_of(page, "console")) {
         check_commands(block);
       }
