@@ -1,6 +1,8 @@
 #include "tests/reference/comparison.h"
 
+#include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "ir/messages.h"
 
@@ -23,6 +25,15 @@ bool value_agrees(const Json& actual, const Json& expected) {
 }
 
 }  // namespace
+
+std::vector<std::filesystem::path> cases_from(const std::string& origin) {
+  namespace fs = std::filesystem;
+  const char* root = std::getenv("NETC_SOURCE_DIR");  // NOLINT(concurrency-mt-unsafe)
+  const fs::path folder = fs::path(root != nullptr ? root : ".") / "tests/data/reference" / origin;
+  std::vector<fs::path> cases(fs::directory_iterator(folder), fs::directory_iterator{});
+  std::ranges::sort(cases);
+  return cases;
+}
 
 Json read_lines(std::istream& stream) {
   Json lines = Json::array();

@@ -1,13 +1,18 @@
 // Compares results with recorded ones.
 #pragma once
 
+#include <filesystem>
 #include <istream>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
 namespace netc::testing {
 
 using Json = nlohmann::json;
+
+/// What a folder of tests/data/reference holds, in order.
+std::vector<std::filesystem::path> cases_from(const std::string& origin);
 
 /// JSON Lines as an array.
 Json read_lines(std::istream& stream);

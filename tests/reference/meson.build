@@ -10,8 +10,9 @@ comparison = declare_dependency(
 
 reference_test = executable(
   'reference_test',
+  'layers_test.cpp',
   'reference_test.cpp',
   dependencies: [comparison, doctest, dsl, runtime],
   override_options: test_options,
 )
-test('reference', reference_test, env: test_environment)
+test('reference', reference_test, env: test_environment, timeout: 300)

@@ -1,9 +1,7 @@
 // Runs each folder of tests/data/reference, whose expected values come from outside netc.
 #include <doctest/doctest.h>
 
-#include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -21,14 +19,6 @@ namespace fs = std::filesystem;
 using netc::testing::first_difference;
 using netc::testing::Json;
 using netc::testing::read_lines;
-
-std::vector<fs::path> cases_from(const std::string& origin) {
-  const char* root = std::getenv("NETC_SOURCE_DIR");  // NOLINT(concurrency-mt-unsafe)
-  const fs::path folder = fs::path(root != nullptr ? root : ".") / "tests/data/reference" / origin;
-  std::vector<fs::path> cases(fs::directory_iterator(folder), fs::directory_iterator{});
-  std::ranges::sort(cases);
-  return cases;
-}
 
 netc::Bundle compile_case(const fs::path& folder, bool optimize) {
   netc::CompileOptions options{.optimize = optimize};
@@ -67,7 +57,7 @@ void check_case(const fs::path& folder, bool optimize) {
 
 // Each case is a subcase, so `--subcase=NAME` runs it alone.
 void check_cases_from(const std::string& origin) {
-  const std::vector<fs::path> cases = cases_from(origin);
+  const std::vector<fs::path> cases = netc::testing::cases_from(origin);
   REQUIRE_FALSE(cases.empty());
   for (const fs::path& folder : cases) {
     SUBCASE(folder.filename().c_str()) {

@@ -21,9 +21,11 @@ def simple_attention(d: Draw) -> Twin:
     values, keys, state = d.sequence("v", d.width - 1), d.sequence("k"), d.floats("s")
     query = linear(d, d.width, d.width, "query.", bias=False)
     score = linear(d, d.width, 1, "weights.", bias=False)
-    return d.call("v", "k", "s"), lambda: attend(
-        score((keys + query(state)[:, None]).tanh()), values
-    )
+
+    def compute() -> Tensor:
+        return attend(score((keys + query(state)[:, None]).tanh()), values)
+
+    return d.call("v", "k", "s"), compute
 
 
 @layer(SEQUENCES, reach=Reach.STEP)

@@ -100,9 +100,11 @@ def mixed_convolutions(d: Draw, **o: Any) -> Twin:
     weights = [d.weight(f"weight{i}", 2, channels, size, size) for i, size in enumerate([3, 1])]
     bias = d.weight("bias", 2)
     terms = ["conv_projection(x, 3, 2, padding=1)", "conv_projection(x, 1, 2)"]
-    return d.call(
-        input=terms, **o
-    ), lambda: functional.conv2d(x, weights[0], bias, padding=1) + functional.conv2d(x, weights[1])
+
+    def compute() -> Tensor:
+        return functional.conv2d(x, weights[0], bias, padding=1) + functional.conv2d(x, weights[1])
+
+    return d.call(input=terms, **o), compute
 
 
 @layer(IMAGES, PADDED, LOPSIDED, LOPSIDED | {"trans": True})
@@ -153,11 +155,9 @@ def conv1d(d: Draw, **o: Any) -> Twin:
 def row_conv(d: Draw, **o: Any) -> Twin:
     x, taps, act = d.sequence("x").mT.contiguous(), o["context_len"], o.get("act", "linear")
     filters = d.weight("weight", taps, d.width).T[:, None].contiguous()
-    return (
-        d.call("x", **o),
-        lambda: (
-            activate(
-                act, functional.conv1d(functional.pad(x, [0, taps - 1]), filters, groups=d.width)
-            ).mT
-        ),
-    )
+
+    def compute() -> Tensor:
+        padded = functional.pad(x, [0, taps - 1])
+        return activate(act, functional.conv1d(padded, filters, groups=d.width)).mT
+
+    return d.call("x", **o), compute

@@ -119,9 +119,11 @@ def crop(d: Draw, offset: list[int], axis: int = 2, like: bool = False) -> Twin:
 def bilinear_interp(d: Draw, scales: list[float]) -> Twin:
     x = d.image()
     height, width = [int(scale * n) for scale, n in zip(scales, x.shape[2:], strict=True)]
-    return d.call("x", out_size_x=width, out_size_y=height), lambda: functional.interpolate(
-        x, (height, width), mode="bilinear", align_corners=True
-    )
+
+    def compute() -> Tensor:
+        return functional.interpolate(x, (height, width), mode="bilinear", align_corners=True)
+
+    return d.call("x", out_size_x=width, out_size_y=height), compute
 
 
 @layer(
@@ -156,9 +158,12 @@ def rotate(d: Draw) -> Twin:
 @layer(IMAGES, {"reshape_axis": 1}, {"reshape_axis": 2}, {"reshape_axis": 3})
 def switch_order(d: Draw, reshape_axis: int) -> Twin:
     x = d.image()
-    return d.call(
-        "x", reshape_axis
-    ), lambda: x.permute(0, 2, 3, 1).contiguous().flatten(1, 2 if reshape_axis == 3 else 1)
+
+    def compute() -> Tensor:
+        lines = x.permute(0, 2, 3, 1).contiguous()
+        return lines.flatten(1, 2) if reshape_axis == 3 else lines
+
+    return d.call("x", reshape_axis), compute
 
 
 @layer(IMAGES, has_peer=False)

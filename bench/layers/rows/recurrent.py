@@ -189,9 +189,8 @@ def torch_cell(d: Draw, started: bool = False, result: str = "output", **o: Any)
         o |= {name: name for name in sizes}
 
     def compute() -> Any:
-        rows, last = (
-            module(x, tuple(first) if len(first) > 1 else first[0]) if d.length else ([[]], first)
-        )
+        start = tuple(first) if d.layer == "lstm" else first[0]
+        rows, last = module(x, start) if d.length else ([[]], start)
         if result == "output":
             return rows
         states = [last] if isinstance(last, Tensor) else last

@@ -44,9 +44,11 @@ def place_of_maximum(d: Draw, **o: Any) -> Twin:
 @layer(SEQUENCES, {"stride": 4}, names=["pooling"], reach=Reach.STEP, if_empty=IfEmpty.EMPTY)
 def pooling_of_windows(d: Draw, stride: int) -> Twin:
     x = d.sequence("x")[:, None]
-    return d.call("x", stride=stride), lambda: functional.max_pool2d(
-        x, (stride, 1), ceil_mode=True
-    )[:, 0]
+
+    def compute() -> Tensor:
+        return functional.max_pool2d(x, (stride, 1), ceil_mode=True)[:, 0]
+
+    return d.call("x", stride=stride), compute
 
 
 @layer(SEQUENCES, names=["first_seq", "last_seq"], reach=Reach.STEP, if_empty=IfEmpty.ZEROS)
@@ -71,9 +73,11 @@ def sequence_softmax(d: Draw) -> Twin:
 @layer(TAGS, {"beam_size": 4}, {"beam_size": 1})
 def kmax_seq_score(d: Draw, beam_size: int) -> Twin:
     x, count = d.sequence("x", 1)[..., 0], min(beam_size, d.length)
-    return d.call("x", beam_size), lambda: functional.pad(
-        x.topk(count).indices.type_as(x), [0, beam_size - count], value=-1
-    )
+
+    def compute() -> Tensor:
+        return functional.pad(x.topk(count).indices.type_as(x), [0, beam_size - count], value=-1)
+
+    return d.call("x", beam_size), compute
 
 
 @layer(SEQUENCES, {}, {"act": "tanh", "bias_attr": True})

@@ -65,9 +65,11 @@ class Chain:
 def crf_by_brute_force(d: Draw, **o: Any) -> Twin:
     chain, label = Chain(d), d.ids("t", d.width, d.length)
     scale = o["coeff"] * d.floats("w", 1) if o else torch.ones(1, 1)
-    return d.call(
-        "x", "t", **o
-    ), lambda: scale * (chain.score(chain.all_paths()).logsumexp(0) - chain.score(label))
+
+    def compute() -> Tensor:
+        return scale * (chain.score(chain.all_paths()).logsumexp(0) - chain.score(label))
+
+    return d.call("x", "t", **o), compute
 
 
 @layer(TAGS, {}, {"label": "t"}, names=["crf_decoding"], timed=0, if_empty=IfEmpty.EMPTY)
@@ -96,7 +98,7 @@ def crf_decoding(d: Draw) -> Twin:
 @layer(
     TAGS.with_lengths(5, 1, 0, 9, 2),
     {},
-    {"share": 1, "zero_infinity": True},
+    {"fraction": 1, "zero_infinity": True},
     names=["ctc", "warp_ctc"],
     reach=Reach.STEP,
     if_empty=IfEmpty.ZEROS,
@@ -109,18 +111,18 @@ def crf_decoding(d: Draw) -> Twin:
     reach=Reach.STEP,
     if_empty=IfEmpty.ZEROS,
 )
-def ctc(d: Draw, share: float = 0.5, **o: Any) -> Twin:
-    """The label's length is `share` of the frames'. Above a half, its repeats may not fit."""
-    x = d.sequence("x")
+def ctc(d: Draw, fraction: float = 0.5, **o: Any) -> Twin:
+    """The label's length is `fraction` of the frames'. Above a half, its repeats may not fit."""
+    x, zero_infinity = d.sequence("x"), o.get("zero_infinity", False)
     blank = d.width - 1 if d.layer == "ctc" else o.get("blank", 0)
-    count = min(int(share * d.length), LONGEST_LABEL)
+    count = min(int(fraction * d.length), LONGEST_LABEL)
     label = d.integers(d.width - 1, d.batch, count) + (blank == 0)
     d.given_ids("t", label, d.width if blank == 0 else d.width - 1)
     lengths = torch.full([d.batch], d.length), torch.full([d.batch], count)
 
     def compute() -> Tensor:
         frames = x.log_softmax(2).transpose(0, 1)
-        return functional.ctc_loss(frames, label, *lengths, blank, "none", share > 0.5)[:, None]
+        return functional.ctc_loss(frames, label, *lengths, blank, "none", zero_infinity)[:, None]
 
     return d.call("softmax(x)" if d.layer == "ctc" else "x", "t", **o), compute
 

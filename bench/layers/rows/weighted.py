@@ -60,7 +60,7 @@ def selective_fc(d: Draw, **o: Any) -> Twin:
 
     def compute() -> Tensor:
         rows = functional.embedding(columns, weight)
-        scores = torch.baddbmm(bias[columns, None], rows, x[:, :, None])
+        scores = torch.baddbmm(bias[columns, None], rows, x[:, :, None])[..., 0]
         return scores.softmax(1) if o else scores.tanh()
 
     return d.call("x", d.width, select="chosen", **o), compute
@@ -77,10 +77,11 @@ def tensor(d: Draw, **o: Any) -> Twin:
     size = d.width // 2 + 1
     a, b = d.floats("a"), d.floats("b", d.width - 1)
     weight, bias = d.weight("weight", size, d.width, d.width - 1), d.weight("bias", size)
-    act = o.get("act", "linear")
-    return d.call("a", "b", size, **o), lambda: activate(
-        act, functional.bilinear(a, b, weight, bias)
-    )
+
+    def compute() -> Tensor:
+        return activate(o.get("act", "linear"), functional.bilinear(a, b, weight, bias))
+
+    return d.call("a", "b", size, **o), compute
 
 
 @layer(MATRICES, {}, {"act": "tanh", "gate_bias_attr": False})
@@ -89,11 +90,6 @@ def gated_unit(d: Draw, **o: Any) -> Twin:
     project = linear(d, d.width, size, "input_proj.")
     gate = linear(d, d.width, size, "gate.", bias=o.get("gate_bias_attr", True))
     return d.call("x", size, **o), lambda: activate(act, project(x)) * gate(x).sigmoid()
-
-
-def pair_products(terms: Tensor) -> Tensor:
-    """The sum over i < j of termsᵢ · termsⱼ."""
-    return 0.5 * (terms.sum(1).square() - terms.square().sum(1)).sum(1, keepdim=True)
 
 
 @layer(MATRICES)
@@ -112,9 +108,12 @@ def factorization_machine(d: Draw) -> Twin:
 def sparse_factorization_machine(d: Draw, sparse: str) -> Twin:
     columns, values = d.sparse("x", binary=sparse == "binary")
     table = d.weight("weight", embedding_size(d), d.width).T.contiguous()
-    return d.call("x", table.shape[1]), lambda: pair_products(
-        functional.embedding(columns, table) * values[..., None]
-    )
+
+    def compute() -> Tensor:
+        terms = functional.embedding(columns, table) * values[..., None]
+        return 0.5 * (terms.sum(1).square() - terms.square().sum(1)).sum(1, keepdim=True)
+
+    return d.call("x", table.shape[1]), compute
 
 
 def class_scores(d: Draw, count: int, inputs: int) -> tuple[list[str], Callable[[Tensor], Tensor]]:
