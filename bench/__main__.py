@@ -35,12 +35,17 @@ def parse_arguments(numbers: list[int]) -> argparse.Namespace:
     add = parser.add_argument
     add("--rows", type=int, nargs="*", choices=numbers, default=numbers, help="numbered rows")
     add("--untuned", action="store_true", help="add sizes that nobody tuned for")
-    add("--layers", type=pattern, nargs="?", const=".", help="time the layers that match instead")
+    add("--layers", type=pattern, nargs="?", const=".", help="time all layers, or those matching")
     add("--threads", type=positive, nargs="+", default=[1, 2], help="thread counts")
     add("--peers", type=pattern, default=".", help="run the forms that match, as in 'eager|onnx'")
     add("--rounds", type=positive, default=7, help="turns for each contestant")
     add("--seconds", type=float, default=0.3, help="length of a turn")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    defaults = vars(parser.parse_args([]))
+    changed = {name for name, value in vars(arguments).items() if value != defaults[name]}
+    if arguments.layers and changed - {"layers", "threads"}:
+        parser.error("--layers takes no other option but --threads")
+    return arguments
 
 
 def main() -> None:

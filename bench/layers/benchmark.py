@@ -13,7 +13,7 @@ from bench.report import table
 
 # These declare something, and compute nothing.
 DECLARATIONS = re.compile(
-    r"data|memory|position|static_input|generated_input|param_attr|beam_input"
+    r"data|memory|position|param_attr|(static|subsequence|generated|beam)_input"
     r"|(dense_vector|dense_array|integer_value|sparse_(binary|float)_vector)(_sub)?(_sequence)?"
 )
 # The numbered rows of ./dev bench time these.

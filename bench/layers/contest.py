@@ -95,8 +95,8 @@ def write_model(draw: Draw, body: str, folder: Path) -> list[object]:
 
 def copying_ms(draw: Draw, result: Tensor) -> float:
     tensors = [data.batch for data in draw.inputs.values() if isinstance(data.batch, Tensor)]
-    source, target = torch.ones(2, sum(map(torch.numel, [*tensors, result])) // 2)
-    return median_ms(lambda: target.copy_(source), seconds=0)
+    source, target = numpy.ones((2, sum(map(torch.numel, [*tensors, result])) // 2), "float32")
+    return median_ms(lambda: numpy.copyto(target, source), seconds=0)
 
 
 def measure(row: Row, size: Size, threads: int, check: bool) -> Times:

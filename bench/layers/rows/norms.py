@@ -36,7 +36,7 @@ def rms_norm(d: Draw, **o: Any) -> Twin:
 @layer(IMAGES)
 @layer(VOLUMES, {"img3D": True}, timed=0)
 @layer(IMAGES, {"use_global_stats": False}, reach=Reach.BATCH)
-@layer(VECTORS, {"use_global_stats": False, "epsilon": 1e-5}, timed=0, reach=Reach.BATCH)
+@layer(VECTORS, {"use_global_stats": False}, timed=0, reach=Reach.BATCH)
 def batch_norm(d: Draw, **o: Any) -> Twin:
     x = d.floats("x", *d.image_shape)
     normalize = batch_normalizer(d, x.shape[1], own_statistics="use_global_stats" in o)
