@@ -106,6 +106,9 @@ void run_command(const RunCommand& options) {
     const RunOptions run = run_options(options.outputs, reader.get());
     while (const auto inputs = reader->next(batch)) {
       writer->write(predictor.run(*inputs, run));
+      if (signature.whole_batch) {
+        break;  // Where the outputs need no input, the reader would make a batch of each line.
+      }
     }
   }
   writer->finish();

@@ -26,7 +26,7 @@ test(
     'support.cpp',
     'twins_test.cpp',
     docs_test,
-    dependencies: [doctest, dsl, stdlib],
+    dependencies: [doctest, dsl, nlohmann_json, stdlib],
     override_options: test_options,
   ),
   env: test_environment,

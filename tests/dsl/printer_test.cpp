@@ -1,8 +1,11 @@
 // print_network gives text that compiles back to the same model.
 #include <doctest/doctest.h>
 
+#include <nlohmann/json.hpp>
+
 #include <array>
 #include <format>
+#include <fstream>
 #include <random>
 
 #include "netc/layers.h"
@@ -146,6 +149,16 @@ TEST_CASE("every example and every recorded case prints and compiles back") {
         INFO(file);
         check_round_trip(load_network(file));
       }
+    }
+  }
+}
+
+TEST_CASE("every layer, with each of its recorded options, prints and compiles back") {
+  for (const std::filesystem::path& file :
+       std::filesystem::directory_iterator(source_dir() / "tests/data/reference/layers")) {
+    std::ifstream cases(file);
+    for (std::string line; std::getline(cases, line);) {
+      check_round_trip(parse_network(nlohmann::json::parse(line).at("network").get<std::string>()));
     }
   }
 }

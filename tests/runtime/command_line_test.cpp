@@ -214,6 +214,9 @@ TEST_SUITE("command line") {
     CHECK_HAS(out("netc check m.net"), "as one batch");
     out("netc run m.net in.jsonl -o e.npz && netc run m.net in.jsonl --expect e.npz");
     CHECK(load_tensors(*this / "e.npz").at("rows").shape() == Shape{2, 65});
+
+    write("m.net", "rows = whole_batch(parameter([2])); output rows");
+    CHECK(out("netc run m.net in.jsonl --seed 1 | wc -l") == "1\n");
   }
 
   TEST_CASE_FIXTURE(Project, "--expect compares offsets") {

@@ -57,6 +57,7 @@ class InScratch : public Scratch {
   InScratch() {
     fs::create_directory_symlink(source_path("examples"), *this / "examples");
     fs::create_directory_symlink(source_path("tests"), *this / "tests");
+    shell("mkdir build && ln -s \"$(command -v netc)\" build/netc");
     fs::current_path(*this / ".");
   }
   InScratch(const InScratch&) = delete;
@@ -84,12 +85,18 @@ class InScratch : public Scratch {
 
 TEST_SUITE("docs") {
   TEST_CASE_FIXTURE(InScratch, "the commands print what the pages show") {
-    shell("mkdir build && ln -s \"$(command -v netc)\" build/netc");
     for (const char* page : {"README.md", "docs/command-line.md", "docs/paddle.md"}) {
       for (const std::string& block : blocks_of(page, "console")) {
         check_commands(block);
       }
     }
+  }
+
+  TEST_CASE_FIXTURE(InScratch, "the README's import runs on a recorded model") {
+    const Outcome outcome =
+        shell("cp tests/data/paddle/group_rnn/* .\n" + blocks_of("README.md", "sh").back());
+    CHECK(outcome.err.empty());
+    CHECK(outcome.out.starts_with(R"({"h": )"));
   }
 
   TEST_CASE("the README's network is made of pieces of the example") {
