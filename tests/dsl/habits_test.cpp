@@ -2,7 +2,6 @@
 #include <doctest/doctest.h>
 
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "tests/dsl/support.h"
@@ -27,7 +26,11 @@ TEST_CASE("a def needs no return where its call is a statement") {
 }
 
 TEST_CASE("a habit that does not work gets its remedy") {
-  const std::vector<std::pair<std::string, std::string>> cases{
+  struct Case {
+    std::string text;
+    std::string remedy;
+  };
+  const std::vector<Case> cases{
       {"y = data('a', dense_vector(4), name='b')", "'name' twice"},
       {"y = max(x, 0)", "relu, clip and reduce_max"},
       {"y = min(x)", "reduce_min"},
