@@ -52,10 +52,10 @@ Header header_of(std::string_view bytes, std::int64_t wanted) {
 template <class Stored>
 std::vector<float> values_of(std::string_view bytes, const std::vector<Layout::Block>& transposed) {
   std::vector<float> values(bytes.size() / sizeof(Stored));
+  size_t read = 0;
   const auto next = [&] {
     Stored value{};
-    std::memcpy(&value, bytes.data(), sizeof value);
-    bytes.remove_prefix(sizeof value);
+    std::memcpy(&value, &bytes[read++ * sizeof value], sizeof value);
     return static_cast<float>(value);
   };
   if (transposed.empty()) {
@@ -116,8 +116,9 @@ Tensors read_folder(const fs::path& folder, const Recipes& recipes) {
     if (std::error_code ignored; !fs::exists(file, ignored)) {
       ir::fail("{}: {} is missing", folder.string(), place_of(recipe));
     }
+    const Layout& layout = recipe.layout;
     tensors[name] = at_place(ir::format("{}: {}", file.string(), place_of(recipe)),
-                             [&] { return tensor_of(read_file(file), recipe.layout); });
+                             [&] { return tensor_of(read_file(file), layout); });
   }
   return tensors;
 }
@@ -186,15 +187,15 @@ class TarReader {
   void read_member(const std::string& member) {
     constexpr std::string_view suffix = ".protobuf";
     const bool describes = member.ends_with(suffix) && !users_.contains(parameter_of(member));
-    const auto [first, last] = users_.equal_range(
+    const auto users = users_.equal_range(
         parameter_of(member.substr(0, member.size() - (describes ? suffix.size() : 0))));
-    if (first == last) {
+    if (users.first == users.second) {
       return;
     }
-    last_place_ = place_of(recipes_->at(first->second));
+    last_place_ = place_of(recipes_->at(users.first->second));
     at_place(last_place_, [&] {
       const std::string bytes = member_bytes();
-      for (const auto& [source, name] : std::ranges::subrange(first, last)) {
+      for (const auto& [source, name] : std::ranges::subrange(users.first, users.second)) {
         if (describes) {
           check_dims(bytes, recipes_->at(name));
         } else if (!tensors_.emplace(name, tensor_of(bytes, recipes_->at(name).layout)).second) {

@@ -71,9 +71,9 @@ class Graph {
   const Nodes& outputs() const { return outputs_; }
 
  private:
-  void add_node(const LayerConfig& layer);
+  void add_node(const LayerConfig& config);
   void add_links(Group& group);
-  void add_memory(Node& agent, const MemoryConfig& memory);
+  void add_memory(Node& agent, const MemoryConfig& config);
   void untangle_search(Group& group);
   void connect(Node& node);
   void add_output(const std::string& name);

@@ -219,10 +219,12 @@ class Writer {
 
   // A group stands where its first result does, which is after all that it reads.
   void write_group(const Group& group, const Node& first) {
-    if (!started_.insert(&group).second) {
-      ir::fail("{}: it is inside itself", group.place());
+    constexpr int deepest_nesting = 8;
+    if (++nesting_ > deepest_nesting) {
+      ir::fail("{}: groups nest deeper than the limit of {}", group.place(), deepest_nesting);
     }
     const std::string step = write_step(group, first);
+    --nesting_;
     std::vector<std::string> variables;
     for (const Node* result : group.results) {
       variables.push_back(variable_of(*result));
@@ -264,7 +266,7 @@ class Writer {
   Workspace* workspace_;
   Script* script_;
   std::unordered_map<const Node*, std::string> output_variables_;
-  std::unordered_set<const Group*> started_;
+  int nesting_ = 0;
 };
 
 }  // namespace

@@ -74,7 +74,8 @@ TEST_SUITE("spellings") {
           {"fc", "\"tanh\"", "\"mkldnn_tanh\""},
           {"recurrent", "type: \"recurrent\"", "type: \"mkl_packed_recurrent\""},
           {"group_nested", "\"scatter_agent\"", "\"sequence_scatter_agent\""}}) {
-      INFO(std::string(to));
+      const std::string changed = to;
+      CAPTURE(changed);
       const Case files(recorded(name));
       files.edit(from, to);
       CHECK_EQ(files.difference(), "");
@@ -267,7 +268,8 @@ TEST_SUITE("refusals") {
           {"size: 30", "size: 31", "it needs 30 values as [5, 6]"},
           {"size: 30", "size: 30 is_sparse: true", "is a sparse matrix"},
           {"type: \"fc\"", "type: \"fc\" drop_rate: 2", "dropout_rate"}}) {
-      INFO(std::string(to));
+      const std::string changed = to;
+      CAPTURE(changed);
       const Case files(recorded("fc"));
       files.edit(from, to);
       const std::string error = files.refusal();

@@ -107,7 +107,6 @@ TEST_SUITE("parameters") {
                                       {2570, bias},
                                       {3200, bias},
                                       {3600, bias}}) {
-      CAPTURE(size);
       write("params.tar", whole.substr(0, size));
       const std::string message = refusal();
       CHECK_HAS(message, "params.tar: ");
