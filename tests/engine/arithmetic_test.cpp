@@ -2,11 +2,13 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
-#include <format>
 #include <functional>
 #include <limits>
 #include <map>
+#include <numbers>
+#include <ranges>
 
+#include "ir/messages.h"
 #include "tests/engine/support.h"
 
 namespace netc::test {
@@ -16,7 +18,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 
 std::vector<float> evaluate(const std::string& expression, const std::vector<float>& x) {
   const std::string network =
-      std::format("x = data(type=dense_vector({}))\ny = {}\noutput y\n", x.size(), expression);
+      ir::format("x = data(type=dense_vector({}))\ny = {}\noutput y\n", x.size(), expression);
   const Tensor y = Predictor(random_bundle(network)).run({{"x", x}})["y"];
   return {y.values().begin(), y.values().end()};
 }
@@ -61,7 +63,74 @@ TEST_SUITE("arithmetic") {
       const std::vector<float> y = evaluate(name + "(x)", x);
       for (size_t index = 0; index < x.size(); ++index) {
         REQUIRE_MESSAGE(is_accurate(y[index], formula(x[index])),
-                        std::format("{}({}) = {}", name, x[index], y[index]));
+                        ir::format("{}({}) = {}", name, x[index], y[index]));
+      }
+    }
+  }
+
+  TEST_CASE("gelu and powers follow their definitions, at the edges too") {
+    const std::vector<float> x = awkward_numbers();
+    for (const auto [given, found] : std::views::zip(x, evaluate("gelu(x)", x))) {
+      CAPTURE(given);
+      const double exact =
+          given == -infinity ? 0 : given * std::erfc(-given / std::numbers::sqrt2) / 2;
+      CHECK((is_accurate(found, exact) || std::abs(found - exact) < 3e-7));
+    }
+    const std::vector<float> bases{-2, -1, 0, 0.5F, 1, 7, infinity, NAN};
+    for (const float power : {-3.0F, -0.5F, 0.0F, 0.75F, 2.0F, 3.0F}) {
+      const std::string expression = ir::format("power(x, weight=split(x, 8)[4] * {})", power);
+      for (const auto [base, found] : std::views::zip(bases, evaluate(expression, bases))) {
+        INFO(base, " to the ", power);
+        const double exact = std::pow(double{base}, power);
+        CHECK((is_accurate(found, exact) || found == doctest::Approx(exact).epsilon(1e-6)));
+      }
+    }
+  }
+
+  TEST_CASE("a NaN reaches the output, wherever it is") {
+    for (size_t place = 0; place < 36; ++place) {
+      std::vector<float> x(36, -1);
+      x[place] = NAN;
+      for (const char* expression :
+           {"reduce_max(x)", "reduce_min(x)", "img_pool(x, 6, num_channels=1)",
+            "img_conv(x, 6, 1, num_channels=1)",
+            "img_pool(img_conv(x, 1, 1, num_channels=1), 6)"}) {
+        INFO(std::string(expression), " at ", place);
+        CHECK(std::isnan(evaluate(expression, x).front()));
+      }
+      const Predictor first_max(
+          random_bundle("x = data(type=dense_vector(36))\ny = max_id(x)\noutput y"));
+      CHECK(first_max.run({{"x", x}})["y"].ids().front() == place);
+    }
+  }
+
+  TEST_CASE("any two shapes broadcast as in NumPy") {
+    const Shape whole{2, 3, 5};
+    std::mt19937 random(1);
+    const std::vector<float> x = random_floats(30, random);
+    // Bit i of a mask says that a side has axis i, and otherwise the extent 1.
+    const auto side = [&](unsigned mask) {
+      Shape shape = whole;
+      for (size_t axis = 0; axis < 3; ++axis) {
+        shape[axis] = (mask >> axis & 1U) != 0 ? shape[axis] : 1;
+      }
+      return shape;
+    };
+    const auto text = [](const Shape& shape) {
+      return ir::format("reshape(mixed(input=identity_projection(x, size={})), {})",
+                        element_count(shape), to_string(shape));
+    };
+    const auto at = [&](const Shape& shape, std::int64_t index) {
+      return x[(((index / 15 % shape[0] * shape[1]) + (index / 5 % 3 % shape[1])) * shape[2]) +
+               (index % shape[2])];
+    };
+    for (unsigned left = 0; left < 8; ++left) {
+      for (const unsigned right : {7U & ~left, 7U}) {
+        const std::vector<float> found = evaluate(text(side(left)) + " - " + text(side(right)), x);
+        REQUIRE(found.size() == 30);
+        for (std::int64_t index = 0; index < 30; ++index) {
+          CHECK(found[index] == at(side(left), index) - at(side(right), index));
+        }
       }
     }
   }
@@ -79,7 +148,7 @@ TEST_SUITE("arithmetic") {
           1 + static_cast<std::int64_t>(random() % (trial % 4 == 0 ? 250 : 14));
       const std::int64_t inputs = 1 + static_cast<std::int64_t>(random() % 70);
       const std::int64_t outputs = 1 + static_cast<std::int64_t>(random() % 200);
-      const Bundle bundle = random_bundle(std::format(
+      const Bundle bundle = random_bundle(ir::format(
           "x = data(type=dense_vector({}))\ny = fc(input=x, size={}, act=linear)\noutput y\n",
           inputs, outputs));
       const std::vector<float> x = random_floats(rows * inputs, random);

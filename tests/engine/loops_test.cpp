@@ -140,6 +140,22 @@ output y
             Tensor::sequences({{300}}, 1));
   }
 
+  TEST_CASE("it is stable too where the softmax is before the group") {
+    const Bundle bundle = random_bundle(R"(
+x = data(type=dense_vector_sequence(2))
+def step(row) {
+  return split(row, 2)[0]
+}
+y = log(recurrent_group(step=step, input=softmax(x)))
+output y
+)");
+    for (const bool optimize : {false, true}) {
+      const Results results = Predictor(bundle, {.optimize = optimize})
+                                  .run({{"x", Tensor::sequences({{1, 201, 300, 0}}, 2)}});
+      CHECK(difference(results["y"].values(), std::vector<float>{-200, 0}, 1e-6) == "");
+    }
+  }
+
   TEST_CASE("sequences of different lengths are an error that names both") {
     const Bundle bundle = random_bundle(R"(
 a = data(type=dense_vector_sequence(1))

@@ -7,6 +7,7 @@ engine_tests = executable(
   'random_networks_test.cpp',
   'random_sequence_network.cpp',
   'search_test.cpp',
+  'special_values_test.cpp',
   'support.cpp',
   dependencies: [doctest, dsl, runtime, compiler, highway, nlohmann_json],
   override_options: test_options,

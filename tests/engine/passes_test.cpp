@@ -8,6 +8,7 @@
 #include "ir/config.h"
 #include "ir/messages.h"
 #include "ir/print.h"
+#include "ir/scan.h"
 #include "netc/source.h"
 #include "tests/engine/support.h"
 
@@ -85,8 +86,18 @@ output y
     const std::string kernels =
         outline(plan_of(example("seq2seq/seq2seq.net"), "translation").tasks);
     CHECK(kernels.contains("premultiply"));
-    CHECK(kernels.ends_with(
-        "scan(matmul rows rows segment_softmax projected_sum rows matmul rows matmul rows)"));
+    CHECK(
+        kernels.ends_with("rows rows segment_softmax projected_sum rows matmul rows matmul rows)"));
+  }
+
+  TEST_CASE("a search attends once for each parent, and not for each hypothesis") {
+    const ir::Plan plan = plan_of(example("seq2seq/seq2seq.net"), "translation");
+    const ir::ScanView search(*plan.graph.root->results.front()->node);
+    const auto& nodes = search.body().nodes;
+    const auto attended = std::ranges::find_if(
+        nodes, [](const auto& node) { return ir::is_any<ir::SampleRows>(node->op); });
+    REQUIRE(attended != nodes.end());
+    CHECK((*attended)->operands[1]->operand(1) == search.eldest());
   }
 
   TEST_CASE("equal work is done once, and matmuls of one input together") {
@@ -101,7 +112,7 @@ output y
 
   TEST_CASE("only a small embedding is folded into the matmul after it") {
     const auto network = [](int words) {
-      return netc::ir::format(
+      return ir::format(
           "x = data(type=integer_value({}))\ny = fc(input=embedding(input=x, size=8), size=64, "
           "act=linear)\noutput y\n",
           words);

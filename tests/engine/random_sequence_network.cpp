@@ -50,15 +50,16 @@ class Generator {
   }
   // These keep values of moderate size, so that one tolerance fits every network.
   std::string activation() {
-    return one_of({"tanh", "sigmoid", "linear", "relu", "softsign", "softmax", "softrelu"});
+    return one_of({"tanh", "sigmoid", "linear", "relu", "softsign", "softmax", "softrelu", "silu",
+                   "leaky_relu", "clipped_softmax"});
   }
 
   void line(const std::string& text) { text_ += std::string(2 * open_groups_, ' ') + text + '\n'; }
-  std::string new_name() { return netc::ir::format("v{}", names_++); }
+  std::string new_name() { return ir::format("v{}", names_++); }
 
   Variable define(Variable type, const std::string& expression) {
     type.name = new_name();
-    line(netc::ir::format("{} = {}", type.name, expression));
+    line(ir::format("{} = {}", type.name, expression));
     return scope_.emplace_back(type);
   }
 
@@ -93,11 +94,11 @@ class Generator {
 
   Variable fc(const Variable& x, int size, const std::string& act) {
     const Variable other = beside(x);
-    const std::array forms{x.name, netc::ir::format("[{}, {}]", x.name, other.name),
-                           netc::ir::format("concat(input=[{}, {}])", other.name, x.name)};
+    const std::array forms{x.name, ir::format("[{}, {}]", x.name, other.name),
+                           ir::format("concat(input=[{}, {}])", other.name, x.name)};
     const std::string& input = forms.at(static_cast<size_t>(below(forms.size())));
-    return define(resized(x, size), netc::ir::format("fc(input={}, size={}, act={}, bias_attr={})",
-                                                     input, size, act, flag()));
+    return define(resized(x, size), ir::format("fc(input={}, size={}, act={}, bias_attr={})", input,
+                                               size, act, flag()));
   }
 
   void add_statements(int count) {
@@ -105,7 +106,8 @@ class Generator {
         &Generator::add_fc,      &Generator::add_fc,        &Generator::add_arithmetic,
         &Generator::add_split,   &Generator::add_norm,      &Generator::add_reduction,
         &Generator::add_context, &Generator::add_attention, &Generator::add_cell,
-        &Generator::add_group,   &Generator::add_group};
+        &Generator::add_group,   &Generator::add_group,     &Generator::add_product,
+        &Generator::add_along,   &Generator::add_cut};
     for (int statement = 0; statement < count; ++statement) {
       (this->*kinds.at(static_cast<size_t>(below(kinds.size()))))();
     }
@@ -122,25 +124,25 @@ class Generator {
     const Variable source = below(2) == 0 ? any_row() : beside(x);
     const Variable other = fc(source, below(3) == 0 ? 1 : x.size, "tanh");
     const std::string sign = one_of({"+", "-", "*"});
-    define(x, below(2) == 0 ? netc::ir::format("0.5 * ({} {} {})", other.name, sign, x.name)
-                            : netc::ir::format("({} {} {}) / 2 + parameter(shape=[{}])", x.name,
-                                               sign, other.name, x.size));
+    define(x, below(2) == 0 ? ir::format("0.5 * ({} {} {})", other.name, sign, x.name)
+                            : ir::format("({} {} {}) / 2 + parameter(shape=[{}])", x.name, sign,
+                                         other.name, x.size));
   }
 
   void add_split() {
     const Variable x = any();
     const int size = any_size();
     const Variable whole = fc(x, 2 * size, "linear");
-    line(netc::ir::format("{0}a, {0}b = split({0}, parts=2)", whole.name));
+    line(ir::format("{0}a, {0}b = split({0}, parts=2)", whole.name));
     scope_.emplace_back(whole.name + "b", size, x.depth, x.family);
-    define(resized(x, size), netc::ir::format("sigmoid({0}a) * tanh({0}b)", whole.name));
+    define(resized(x, size), ir::format("sigmoid({0}a) * tanh({0}b)", whole.name));
   }
 
   void add_norm() {
     const Variable x = any();
-    const std::array forms{netc::ir::format("layer_norm({}, epsilon=0.1)", x.name),
-                           netc::ir::format("batch_norm(input={}, act=tanh)", x.name),
-                           netc::ir::format("tanh(log(softmax({})))", x.name)};
+    const std::array forms{ir::format("layer_norm({}, epsilon=0.1)", x.name),
+                           ir::format("batch_norm(input={}, act=tanh)", x.name),
+                           ir::format("tanh(log(softmax({})))", x.name)};
     define(x, forms.at(static_cast<size_t>(below(forms.size()))));
   }
 
@@ -150,21 +152,56 @@ class Generator {
         one_of({"first_seq(", "last_seq(", "pooling(pooling_type=max, ",
                 "pooling(pooling_type=avg, ", "pooling(pooling_type=square_root_n, "});
     if (below(2) == 0) {
-      define({"", x.size, 0, 0}, netc::ir::format("{}input={})", call, x.name));
+      define({"", x.size, 0, 0}, ir::format("{}input={})", call, x.name));
     } else if (x.depth == 2) {
       define({"", x.size, 1, x.family},
-             netc::ir::format("{}input={}, agg_level=to_sequence)", call, x.name));
+             ir::format("{}input={}, agg_level=to_sequence)", call, x.name));
     } else {
-      define({"", x.size, 1, ++families_}, netc::ir::format("{}input={}, stride=2)", call, x.name));
+      define({"", x.size, 1, ++families_}, ir::format("{}input={}, stride=2)", call, x.name));
     }
   }
 
   void add_context() {
     const Variable x = any_sequence();
     define(resized(x, 3 * x.size),
-           netc::ir::format(
-               "mixed(input=context_projection(input={}, context_len=3, padding_attr={}))", x.name,
-               flag()));
+           ir::format("mixed(input=context_projection(input={}, context_len=3, padding_attr={}))",
+                      x.name, flag()));
+  }
+
+  void add_product() {
+    const Variable x = any();
+    const Variable other = beside(x);
+    const std::string a = fc(x, 6, "tanh").name;
+    const std::string b = fc(other, 3, "tanh").name;
+    const std::array forms{
+        ir::format("tensor(a={}, b={}, size=2)", a, b),
+        ir::format("linear_comb(weights={}, vectors={})", b, a),
+        ir::format("matmul(reshape({}, [2, 3]), {})", a, b),
+        ir::format("reduce_max(reshape(conv_shift({}, {}), [3, 2]), axis=0)", a, b),
+        ir::format("reduce_sum(softmax(reshape(out_prod({}, {}), [2, 9]), axis=0), axis=1) / 9", a,
+                   b),
+        ir::format("reduce_mean(gelu(reshape({}, [2, 3]) * {}), axis=-1)", a, b)};
+    define(resized(x, 2), forms.at(static_cast<size_t>(below(forms.size()))));
+  }
+
+  // These keep a sequence's length.
+  void add_along() {
+    const Variable x = any_sequence();
+    const std::array forms{ir::format("row_conv(input={}, context_len=3)", x.name),
+                           ir::format("conv1d({}, 3, {}, dilation=2, causal=true)", x.name, x.size),
+                           ir::format("gru({}, size={}, num_layers=2)", x.name, x.size),
+                           ir::format("regroup(recurrent(regroup({0})), like={0})", x.name)};
+    define(x, forms.at(static_cast<size_t>(below(forms.size()))));
+  }
+
+  // These give sequences of new lengths, so only what is pooled from them goes on.
+  void add_cut() {
+    const Variable x = any_sequence();
+    const std::array forms{ir::format("seq_concat({0}, tanh({0}))", x.name),
+                           ir::format("conv1d({}, 3, {}, stride=2, padding=1)", x.name, x.size),
+                           ir::format("seq_reshape(repeat({}, 2), {})", x.name, x.size)};
+    define({"", x.size, 0, 0}, ir::format("pooling({}, pooling_type=avg)",
+                                          forms.at(static_cast<size_t>(below(forms.size())))));
   }
 
   void add_attention() {
@@ -173,8 +210,8 @@ class Generator {
     const Variable keys = fc(*values, any_size(), "linear");
     const Variable context = define(
         {"", values->size, 0, 0},
-        netc::ir::format("simple_attention(encoded_sequence={}, encoded_proj={}, decoder_state={})",
-                         values->name, keys.name, query.name));
+        ir::format("simple_attention(encoded_sequence={}, encoded_proj={}, decoder_state={})",
+                   values->name, keys.name, query.name));
     fc(context, any_size(), "tanh");
   }
 
@@ -182,8 +219,8 @@ class Generator {
     const bool lstm = below(2) == 0;
     const int size = any_size();
     const Variable x = fc(any_sequence(), (lstm ? 4 : 3) * size, "linear");
-    define(resized(x, size), netc::ir::format("{}(input={}, reverse={})",
-                                              lstm ? "lstmemory" : "grumemory", x.name, flag()));
+    define(resized(x, size), ir::format("{}(input={}, reverse={})",
+                                        lstm ? "lstmemory" : "grumemory", x.name, flag()));
   }
 
   void add_group() {
@@ -201,8 +238,8 @@ class Generator {
       names.push_back(new_name());
       scope_.emplace_back(names.back(), result.size, result.depth + 1, first.family);
     }
-    line(netc::ir::format("{} = recurrent_group(step={}, input=[{}, {}], reverse={})",
-                          ir::join(names), step, first.name, second.name, flag()));
+    line(ir::format("{} = recurrent_group(step={}, input=[{}, {}], reverse={})", ir::join(names),
+                    step, first.name, second.name, flag()));
   }
 
   std::vector<Variable> define_step(const std::string& step, const Variable& first,
@@ -210,24 +247,24 @@ class Generator {
     const size_t outer_scope = scope_.size();
     const Variable boot = any_row();
     const int family = ++families_;
-    line(netc::ir::format("def {0}({0}a, {0}b) {{", step));
+    line(ir::format("def {0}({0}a, {0}b) {{", step));
     ++open_groups_;
     const int size = any_size();
-    define({"", boot.size, 0, 0}, netc::ir::format(R"(memory(name="{}h", size={}, boot_layer={}))",
-                                                   step, boot.size, boot.name));
-    define({"", size, 0, 0}, netc::ir::format(R"(memory(name="{}c", size={}))", step, size));
+    define({"", boot.size, 0, 0},
+           ir::format(R"(memory(name="{}h", size={}, boot_layer={}))", step, boot.size, boot.name));
+    define({"", size, 0, 0}, ir::format(R"(memory(name="{}c", size={}))", step, size));
     scope_.emplace_back(step + "a", first.size, first.depth - 1, family);
     scope_.emplace_back(step + "b", second.size, second.depth - 1, family);
     add_statements(1 + below(5));
-    line(netc::ir::format("{}h = fc(input={}, size={})", step, any_row().name, boot.size));
-    line(netc::ir::format("{}c = fc(input=[{}, {}h], size={})", step, any_row().name, step, size));
+    line(ir::format("{}h = fc(input={}, size={})", step, any_row().name, boot.size));
+    line(ir::format("{}c = fc(input=[{}, {}h], size={})", step, any_row().name, step, size));
     scope_.emplace_back(step + "c", size, 0, 0);
     add_statements(below(3));
     const Filter stackable = [&](const Variable& v) {
       return v.depth == 0 || (v.depth == 1 && v.family == family);
     };
     const std::vector results{*pick(stackable), *pick(stackable)};
-    line(netc::ir::format("return [{}, {}]", results[0].name, results[1].name));
+    line(ir::format("return [{}, {}]", results[0].name, results[1].name));
     --open_groups_;
     line("}");
     scope_.resize(outer_scope);

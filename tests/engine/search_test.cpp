@@ -207,6 +207,21 @@ TEST_SUITE("beam search") {
                          doctest::Contains("not a number"), Error);
   }
 
+  TEST_CASE(
+      "a step that gives more than 1 is an error, since a later result could then be better") {
+    const Predictor predictor(random_bundle(R"(
+x = data(type=dense_vector(3))
+def step(word) {
+  return x * 1
+}
+found = beam_search(step=step, input=generated_input(size=3, embedding_name="e", embedding_size=2),
+                    bos_id=0, eos_id=1, beam_size=2, max_length=4)
+output found
+)"));
+    CHECK_THROWS_WITH_AS(predictor.run({{"x", std::vector{0.1F, 3.0F, 2.0F}}}),
+                         doctest::Contains("above 1"), Error);
+  }
+
   TEST_CASE("the g2p example gives the beams of its PyTorch twin on 1,000 held-out words") {
     const std::filesystem::path example = source_folder() / "examples/g2p";
     const Predictor predictor(

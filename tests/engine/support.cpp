@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <format>
 
+#include "ir/messages.h"
 #include "netc/source.h"
 
 namespace netc::test {
@@ -96,13 +96,13 @@ Inputs sample_of(const Inputs& batch, std::int64_t sample) {
 std::string difference(std::span<const float> actual, std::span<const float> expected,
                        double tolerance) {
   if (actual.size() != expected.size()) {
-    return std::format("{} values, not {}", actual.size(), expected.size());
+    return ir::format("{} values, not {}", actual.size(), expected.size());
   }
   for (size_t index = 0; index < actual.size(); ++index) {
     const bool close =
         std::abs(actual[index] - expected[index]) <= tolerance * (1 + std::abs(expected[index]));
     if (actual[index] != expected[index] && !(close && std::isfinite(expected[index]))) {
-      return std::format("value {} is {}, not {}", index, actual[index], expected[index]);
+      return ir::format("value {} is {}, not {}", index, actual[index], expected[index]);
     }
   }
   return "";
@@ -110,8 +110,8 @@ std::string difference(std::span<const float> actual, std::span<const float> exp
 
 std::string difference(const Tensor& actual, const Tensor& expected, double tolerance) {
   if (actual.shape() != expected.shape()) {
-    return std::format("the shape is {}, not {}", to_string(actual.shape()),
-                       to_string(expected.shape()));
+    return ir::format("the shape is {}, not {}", to_string(actual.shape()),
+                      to_string(expected.shape()));
   }
   if (actual.offsets() != expected.offsets()) {
     return "the offsets differ";
