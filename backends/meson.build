@@ -30,6 +30,7 @@ backends_library = static_library(
   'cpu/kernels/ranking.cpp',
   'cpu/kernels/rearrange.cpp',
   'cpu/kernels/row_code.cpp',
+  'cpu/kernels/row_instruction.cpp',
   'cpu/kernels/row_program.cpp',
   'cpu/kernels/scan.cpp',
   'cpu/kernels/search.cpp',

@@ -38,6 +38,9 @@ Task make_task(std::vector<const ir::Node*> nodes, const std::vector<int>& uses)
       task.body = make_tasks(*node->body, uses);
     }
   }
+  task.aliases = std::ranges::all_of(task.nodes, [](const ir::Node* node) {
+    return ir::is_any<ir::Reshape, ir::Recut, ir::WholeBatch>(node->op);
+  });
   return task;
 }
 
@@ -56,33 +59,72 @@ std::vector<Task> make_tasks(const ir::Region& region, const std::vector<int>& u
   return tasks;
 }
 
+// How long the elements of each value are needed in one region, by itself or by an alias.
+class Lives {
+ public:
+  Lives(const std::vector<Task>& tasks, const ir::Region& region) {
+    for (const Task& task : tasks) {
+      for (const Value* input : task.inputs) {
+        last_readers_[owner_of(input)] = &task;
+      }
+      for (const Value* output : task.outputs) {
+        owners_[output] = task.aliases ? owner_of(task.inputs.front()) : output;
+      }
+    }
+    for (const Value* result : region.results) {
+      results_.insert(owner_of(result));
+    }
+  }
+
+  bool is_result(const Value* owner) const { return results_.contains(owner); }
+
+  std::vector<const Value*> ending_with(const Task& task) const {
+    std::vector<const Value*> ended;
+    for (const Value* input : task.inputs) {
+      const Value* owner = owner_of(input);
+      if (last_readers_.at(owner) == &task && !is_result(owner) &&
+          !std::ranges::contains(ended, owner)) {
+        ended.push_back(owner);
+      }
+    }
+    return ended;
+  }
+
+ private:
+  const Value* owner_of(const Value* value) const {
+    const auto found = owners_.find(value);
+    return found == owners_.end() ? value : found->second;
+  }
+
+  std::unordered_map<const Value*, const Value*> owners_;
+  std::unordered_map<const Value*, const Task*> last_readers_;
+  std::unordered_set<const Value*> results_;
+};
+
 class BufferAssigner {
  public:
   BufferAssigner(ir::Plan& plan, bool reuse) : plan_(&plan), reuse_(reuse) {}
 
   // Each region has buffers of its own, so that a step's few rows never sit in a batch's buffer.
   void assign(const std::vector<Task>& tasks, const ir::Region& region) {
-    const std::unordered_set<const Value*> results(region.results.begin(), region.results.end());
-    std::unordered_map<const Value*, const Task*> last_reader;
-    for (const Task& task : tasks) {
-      for (const Value* input : task.inputs) {
-        last_reader[input] = &task;
-      }
-    }
+    const Lives lives(tasks, region);
     FreeBuffers free;
     for (const Task& task : tasks) {
       for (const Value* output : task.outputs) {
-        const bool reusing = reuse_ && !results.contains(output) && !free.empty();
+        if (task.aliases) {
+          plan_->buffers[output->id] = plan_->buffers[task.inputs.front()->id];
+          continue;
+        }
+        const bool reusing = reuse_ && !lives.is_result(output) && !free.empty();
         plan_->buffers[output->id] = reusing ? take(free, output) : plan_->buffer_count++;
       }
       if (const ir::Region* body = task.nodes.front()->body.get()) {
         assign(task.body, *body);
       }
-      for (const Value* input : task.inputs) {
-        const std::optional<size_t> buffer = plan_->buffers[input->id];
-        if (buffer && input->region == &region && last_reader[input] == &task &&
-            !results.contains(input)) {
-          free.emplace(size_of(input), *buffer);
+      for (const Value* ended : lives.ending_with(task)) {
+        if (const std::optional<size_t> buffer = plan_->buffers[ended->id];
+            buffer && ended->region == &region) {
+          free.emplace(size_of(ended), *buffer);
         }
       }
     }

@@ -56,7 +56,7 @@ bool is_layout_only(const Op& op, size_t operand) {
   if (const auto* scan = std::get_if<Scan>(&op)) {
     return operand <= static_cast<size_t>(scan->sequences);
   }
-  return is_any<RepeatId, Owners, Ends, Neighbours, Windows, Regrouped, Taps, Joined>(op) ||
+  return is_any<RepeatId, Owners, Ends, Neighbours, Windows, Regrouped, Taps>(op) ||
          (operand == 2 && is_any<Premultiply>(op)) ||
          (operand == 0 && is_any<SampleRows, Slices, SubSequences, Random>(op));
 }

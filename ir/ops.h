@@ -26,11 +26,11 @@ using Op = std::variant<
     // images.h
     Conv, Pool, Unpool, Resample, BatchNorm, RoiPool, MatchBoxes, Detect,
     // indices.h
-    RepeatId, Owners, Ends, Neighbours, Windows, Regrouped, SampleRows, Taps, Joined, Slices,
-    SubSequences, SparseColumns, Random,
+    RepeatId, Owners, Ends, Neighbours, Windows, Regrouped, SampleRows, Taps, Slices, SubSequences,
+    SparseColumns, Random,
     // sequences.h
-    SegmentReduce, SegmentSoftmax, WeightedSum, SegmentTopK, Recut, CrfCost, Viterbi, CtcCost, Ndcg,
-    BeamCost, BatchMean, WholeBatch, TransposeBatch,
+    SegmentReduce, SegmentSoftmax, WeightedSum, SegmentTopK, SegmentConcat, Recut, CrfCost, Viterbi,
+    CtcCost, Ndcg, BeamCost, BatchMean, WholeBatch, TransposeBatch,
     // loop.h
     Scan, Premultiply, ProjectedSum>;
 

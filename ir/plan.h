@@ -15,13 +15,16 @@ struct Task {
   Values inputs;           ///< What it reads from outside, once each; for a scan, its body's too.
   Values outputs;          ///< Its results that something else reads.
   std::vector<Task> body;  ///< Of a scan.
+  /// Its outputs are the elements of its one input, left where they are.
+  bool aliases = false;
 };
 
 struct Plan {
   Graph graph;
   std::vector<Task> tasks;
   /// By value id, for the tasks' outputs. Values whose lives do not overlap may share a buffer, but
-  /// never an input and an output of one task. Buffers are sized at run time.
+  /// never an input and an output of one task, except that an alias has its input's buffer if that
+  /// has one. Buffers are sized at run time.
   std::vector<std::optional<size_t>> buffers;
   size_t buffer_count = 0;
 

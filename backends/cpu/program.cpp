@@ -1,5 +1,6 @@
 #include "backends/cpu/program.h"
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <ranges>
@@ -53,12 +54,26 @@ const std::int32_t* number_rows(const SparseRows& given, Buffer& buffer,
   return numbers;
 }
 
-Tensor take_result(const ResultSlot& slot, Frame& frame) {
+// A result takes its buffer with it, or shares an input's elements, and is copied only otherwise.
+std::shared_ptr<const void> elements_of(const ResultSlot& slot, Frame& frame,
+                                        std::span<const Tensor> inputs) {
   const View& view = frame[slot.port];
+  if (slot.owns_buffer) {
+    return frame.buffer(slot.port).release();
+  }
+  if (const auto input = std::ranges::find(inputs, view.data, &Tensor::data);
+      input != inputs.end()) {
+    return {std::make_shared<Tensor>(*input), view.data};
+  }
   Buffer copy;
-  if (const std::int64_t count = view.rows * slot.port.width; !slot.owns_buffer && count > 0) {
+  if (const std::int64_t count = view.rows * slot.port.width; count > 0) {
     std::memcpy(copy.reserve(count), view.data, static_cast<size_t>(count) * sizeof(float));
   }
+  return copy.release();
+}
+
+Tensor take_result(const ResultSlot& slot, Frame& frame, std::span<const Tensor> inputs) {
+  const View& view = frame[slot.port];
   Shape shape = slot.type.shape;
   if (slot.type.level != Level::shared) {
     shape.insert(shape.begin(), view.rows);
@@ -69,8 +84,8 @@ Tensor take_result(const ResultSlot& slot, Frame& frame) {
       offsets.push_back(segments->offsets);
     }
   }
-  Buffer& buffer = slot.owns_buffer ? frame.buffer(slot.port) : copy;
-  return {slot.type.element, buffer.release(), std::move(shape), std::move(offsets)};
+  return {slot.type.element, elements_of(slot, frame, inputs), std::move(shape),
+          std::move(offsets)};
 }
 
 Threads threads_for(const ir::Plan& plan) {
@@ -94,11 +109,13 @@ class CpuProgram final : public Program {
                              prepare.new_scratch());
       }
     }
-    std::vector<bool> given_away(plan.graph.value_count);
+    std::vector<bool> given_away(plan.buffer_count);
     for (const ir::Value* result : plan.graph.root->results) {
-      results_.emplace_back(prepare.read(result), result->type,
-                            plan.buffers[result->id] && !given_away[result->id]);
-      given_away[result->id] = true;
+      const std::optional<size_t> buffer = plan.buffers[result->id];
+      results_.emplace_back(prepare.read(result), result->type, buffer && !given_away[*buffer]);
+      if (buffer) {
+        given_away[*buffer] = true;
+      }
     }
     constants_ = prepare.constants_read();
     frame_size_ = prepare.frame_size();
@@ -114,7 +131,7 @@ class CpuProgram final : public Program {
     std::vector<Tensor> results;
     results.reserve(results_.size());
     for (const ResultSlot& slot : results_) {
-      results.push_back(take_result(slot, *frame));
+      results.push_back(take_result(slot, *frame, inputs));
     }
     const std::scoped_lock lock(mutex_);
     idle_frames_.push_back(std::move(frame));

@@ -47,11 +47,6 @@ Type rule(const Taps& op, const Operands& in) {
   return index_type(in.sequence(0).level);
 }
 
-Type rule(const Joined& /*op*/, const Operands& in) {
-  in.require(in.sequence(0).level == in.sequence(1).level, "sequences of one level");
-  return index_type(in.any(0).level);
-}
-
 Type rule(const Slices& /*op*/, const Operands& in) {
   in.require(in.floats(1) == in.floats(2) && in.any(1).level == outer_level(in.sequence(0).level),
              "as many starts as ends, for each innermost sequence");

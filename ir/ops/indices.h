@@ -66,13 +66,6 @@ struct Taps {
   std::int64_t slack;
 };
 
-/// (a, b): for each innermost sequence of a followed by that of b, the rows of one of the two, and
-/// -1 where those of the other belong.
-struct Joined {
-  static constexpr std::string_view name = "joined";
-  bool second;
-};
-
 /// (x, starts [k], ends [k]): ranges of each innermost sequence. Ends are inclusive, or else they
 /// are `sizes`. -1 closes a list, and an infinite end is the sequence's. With k > 1 the ranges are
 /// the sub-sequences of the result.

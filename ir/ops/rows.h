@@ -85,7 +85,8 @@ struct ToFloat {
   static constexpr std::string_view name = "to_float";
 };
 
-/// An index, or one whole float, as an id. One that is not below `range` is an error.
+/// An index as an id. One that is not below `range` is an error. It also takes one whole float,
+/// which must be known to lie in the range.
 struct ToId {
   static constexpr std::string_view name = "to_id";
   std::int64_t range;

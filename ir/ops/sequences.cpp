@@ -43,6 +43,11 @@ Type rule(const SegmentTopK& op, const Operands& in) {
   return per_sequence(in, op.k);
 }
 
+Type rule(const SegmentConcat& /*op*/, const Operands& in) {
+  in.require(in.sequence(0) == in.sequence(1), "sequences of one type");
+  return in.floats(0);
+}
+
 Type rule(const Recut& op, const Operands& in) {
   const Type& x = in.floats(0);
   if (op.deeper) {

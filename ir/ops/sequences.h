@@ -39,6 +39,11 @@ struct SegmentTopK {
   std::int64_t k;
 };
 
+/// (a, b): each innermost sequence of a, followed by that of b.
+struct SegmentConcat {
+  static constexpr std::string_view name = "segment_concat";
+};
+
 /// The same elements in rows of another shape. What is cut anew is each innermost sequence, or all
 /// the rows if there is none, or with `deeper`, each row, which becomes a sequence.
 struct Recut {

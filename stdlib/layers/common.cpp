@@ -116,11 +116,12 @@ Value* weighted(const ir::Emitter& e, Value* cost, const std::optional<Layer>& w
   return coeff == 1 ? cost : e.ops().times(cost, number(e, coeff, "coeff"));
 }
 
-// With m = min(|d|, delta), both of its pieces are m (|d| - m / 2).
+// With m = d clamped to ±delta, both of its pieces are m d - m m / 2.
 Value* huber(ir::Builder& ops, Value* d, Value* delta) {
-  Value* distance = ops.unary(ir::UnaryKind::abs, d);
-  Value* near = ops.binary(ir::BinaryKind::min, distance, delta);
-  return ops.dot(near, ops.minus(distance, ops.times(near, ops.literal(0.5F))));
+  Value* raised = ops.binary(ir::BinaryKind::max, d, ops.negative(delta));
+  Value* near = ops.binary(ir::BinaryKind::min, raised, delta);
+  Value* half_square = ops.times(ops.dot(near, near), ops.literal(0.5F));
+  return ops.minus(ops.dot(near, d), half_square);
 }
 
 Value* total(ir::Builder& ops, const ir::Values& terms) {

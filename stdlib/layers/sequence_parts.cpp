@@ -44,12 +44,8 @@ NETC_LAYER(seq_concat, SeqConcat,
   e.sequence(layer.a, "a");
   e.sequence(layer.b, "b");
   const ir::Values sides{e.floats(layer.a, "a"), layers::partner(e, layer.a, layer.b, "b")};
-  const auto placed = [&](bool second) {
-    return ops.add(ir::Gather{.fill = 0},
-                   {sides[second ? 1 : 0], ops.add(ir::Joined{second}, sides)});
-  };
-  Value* first = placed(false);
-  return e.activate(layer.act, layers::add_bias(e, ops.plus(first, placed(true)), layer.bias_attr));
+  return e.activate(layer.act,
+                    layers::add_bias(e, ops.add(ir::SegmentConcat{}, sides), layer.bias_attr));
 }
 
 NETC_LAYER(seq_reshape, SeqReshape,

@@ -10,16 +10,8 @@
 namespace netc::backends::cpu {
 namespace {
 
-void copy_elements(Frame& frame, const Port& in, const Port& out, const Layout& layout) {
-  const float* from = frame[in].floats();
-  float* to = frame.allocate(out, layout);
-  constexpr std::int64_t block = 64;
-  const std::int64_t count = layout.rows * out.width;
-  frame.team.split((count + block - 1) / block, block / 4,
-                   [&](std::int64_t begin, std::int64_t end) {
-                     std::copy(from + (begin * block), from + std::min(end * block, count),
-                               to + (begin * block));
-                   });
+void alias(Frame& frame, const Port& in, const Port& out, const Layout& layout) {
+  frame[out] = {layout, frame[in].data};
 }
 
 std::int64_t recut_rows(std::int64_t rows, const Port& in, const Port& out) {
@@ -36,7 +28,7 @@ Kernel make_kernel(const ir::Recut& op, const Site& site) {
           scratch = site.prepare.new_scratch()](Frame& frame) {
     const Layout& x = frame[in];
     if (!deeper && x.outer == nullptr) {
-      copy_elements(frame, in, out, {.rows = recut_rows(x.rows, in, out)});
+      alias(frame, in, out, {.rows = recut_rows(x.rows, in, out)});
       return;
     }
     auto& lengths = frame.scratch<Segments>(scratch);
@@ -44,13 +36,13 @@ Kernel make_kernel(const ir::Recut& op, const Site& site) {
     for (std::int64_t part = 0; part < (deeper ? x.rows : x.innermost().count()); ++part) {
       lengths.append(recut_rows(deeper ? 1 : x.innermost().length(part), in, out));
     }
-    copy_elements(frame, in, out, deeper ? x.deepened(lengths) : x.with_innermost(lengths));
+    alias(frame, in, out, deeper ? x.deepened(lengths) : x.with_innermost(lengths));
   };
 }
 
 Kernel make_kernel(const ir::WholeBatch& /*op*/, const Site& site) {
   return [in = site.input(0), out = site.output()](Frame& frame) {
-    copy_elements(frame, in, out, {.rows = frame[in].rows, .outer = frame[in].inner});
+    alias(frame, in, out, {.rows = frame[in].rows, .outer = frame[in].inner});
   };
 }
 

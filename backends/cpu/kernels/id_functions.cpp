@@ -112,19 +112,6 @@ void draw(const RowArgs& args) {
 template void draw<false>(const RowArgs&);
 template void draw<true>(const RowArgs&);
 
-void id_to_float(const RowArgs& args) {
-  for (std::int64_t row = 0; row < args.rows; ++row) {
-    *args.out.row(row) = static_cast<float>(read_id(args.in[0].row(row)));
-  }
-}
-
-void float_to_id(const RowArgs& args) {
-  for (std::int64_t row = 0; row < args.rows; ++row) {
-    write_id(checked(static_cast<std::int64_t>(*args.in[0].row(row)), args.limit),
-             args.out.row(row));
-  }
-}
-
 void checked_id(const RowArgs& args) {
   for (std::int64_t row = 0; row < args.rows; ++row) {
     write_id(checked(read_id(args.in[0].row(row)), args.limit), args.out.row(row));

@@ -12,8 +12,6 @@ void pick(const RowArgs& args);
 void gather_dot(const RowArgs& args);
 template <bool Cumulative>
 void draw(const RowArgs& args);
-void id_to_float(const RowArgs& args);
-void float_to_id(const RowArgs& args);
 void checked_id(const RowArgs& args);
 
 }  // namespace netc::backends::cpu

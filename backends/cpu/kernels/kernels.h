@@ -73,7 +73,6 @@ Kernel make_kernel(const ir::SampleRows& op, const Site& site);
 
 // ranges.cpp
 Kernel make_kernel(const ir::Taps& op, const Site& site);
-Kernel make_kernel(const ir::Joined& op, const Site& site);
 Kernel make_kernel(const ir::Slices& op, const Site& site);
 Kernel make_kernel(const ir::SubSequences& op, const Site& site);
 
@@ -83,6 +82,7 @@ Kernel make_kernel(const ir::Random& op, const Site& site);
 // segments.cpp
 Kernel make_kernel(const ir::SegmentReduce& op, const Site& site);
 Kernel make_kernel(const ir::SegmentSoftmax& op, const Site& site);
+Kernel make_kernel(const ir::SegmentConcat& op, const Site& site);
 Kernel make_kernel(const ir::WeightedSum& op, const Site& site);
 
 // ranking.cpp

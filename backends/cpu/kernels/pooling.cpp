@@ -71,6 +71,8 @@ class Pooler {
                                [&](Span columns) { return position(plane, rows, columns); });
       } else if (rows.count == 0) {
         std::fill_n(out, to_.width * to_.channels, 0.0F);
+      } else if (keeps_columns()) {
+        fold(plane + (rows.first * line_size), rows.count, line_size, area(rows.count, 1), out);
       } else {
         static thread_local Buffer buffer;
         float* folded = buffer.reserve(line_size);
@@ -86,6 +88,19 @@ class Pooler {
 
  private:
   bool is_max() const { return op_.kind == ir::PoolKind::max; }
+
+  bool keeps_columns() const {
+    return op_.window[1] == 1 && op_.stride[1] == 1 && op_.padding[1] == 0;
+  }
+
+  // Folds `count` runs of `width` floats into one.
+  void fold(const float* runs, std::int64_t count, std::int64_t width, float divisor,
+            float* out) const {
+    reduce_({.out = {out}, .in = {{{runs}}}, .width = width, .count = count});
+    if (!is_max()) {
+      divide_({.out = {out}, .in = {{{out}, {&divisor}}}, .width = width});
+    }
+  }
 
   Span window(std::int64_t position, size_t axis, std::int64_t extent) const {
     const std::int64_t start = (position * op_.stride[axis]) - op_.padding[axis];
@@ -114,13 +129,7 @@ class Pooler {
       if (count == 0) {
         std::fill_n(out, channels, 0.0F);
       } else {
-        reduce_({.out = {out},
-                 .in = {{{line + (first * channels)}}},
-                 .width = channels,
-                 .count = count});
-      }
-      if (const float divisor = area(rows, count); !is_max()) {
-        divide_({.out = {out}, .in = {{{out}, {&divisor}}}, .width = channels});
+        fold(line + (first * channels), count, channels, area(rows, count), out);
       }
       out += channels;
     }

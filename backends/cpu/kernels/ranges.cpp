@@ -22,7 +22,6 @@ struct Listing {
       rows.push_back(static_cast<Index>(row));
     }
   }
-  void add_gap(std::int64_t length) { rows.insert(rows.end(), static_cast<size_t>(length), -1); }
 
   void end_sequence() { layout.inner.append(std::ssize(rows) - layout.inner.offsets.back()); }
   /// Ends a sample of sub-sequences.
@@ -98,21 +97,6 @@ Kernel make_kernel(const ir::Taps& op, const Site& site) {
         const std::int64_t step = op.first + moved;
         listing.rows.push_back(
             0 <= step && step < length ? segments.begin(segment) + static_cast<Index>(step) : -1);
-      }
-      listing.end_sequence();
-    }
-    return frame[in[0]].with_innermost(listing.layout.inner);
-  });
-}
-
-Kernel make_kernel(const ir::Joined& op, const Site& site) {
-  return make_listing(site, [op](Frame& frame, const std::vector<Port>& in, Listing& listing) {
-    check_same_layout(frame[in[0]].flattened(), frame[in[1]].flattened());
-    for (std::int64_t segment = 0; segment < frame[in[0]].innermost().count(); ++segment) {
-      for (const bool second : {false, true}) {
-        const Segments& side = frame[in[second ? 1 : 0]].innermost();
-        second == op.second ? listing.add(side.begin(segment), side.end(segment))
-                            : listing.add_gap(side.length(segment));
       }
       listing.end_sequence();
     }

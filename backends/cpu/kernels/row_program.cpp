@@ -103,7 +103,15 @@ class RowProgram {
 }  // namespace
 
 Kernel make_row_program(const ir::Task& task, Preparation& prepare) {
-  return RowProgram(task, prepare);
+  if (!task.aliases) {
+    return RowProgram(task, prepare);
+  }
+  return [in = prepare.read(task.inputs.front()),
+          outputs = prepare.ports(task.outputs)](Frame& frame) {
+    for (const Port& output : outputs) {
+      frame[output] = frame[in];
+    }
+  };
 }
 
 }  // namespace netc::backends::cpu

@@ -93,6 +93,29 @@ Kernel make_kernel(const ir::SegmentSoftmax& op, const Site& site) {
   };
 }
 
+Kernel make_kernel(const ir::SegmentConcat& /*op*/, const Site& site) {
+  return [layer = site.node().layer, in = site.inputs(), out = site.output(),
+          scratch = site.prepare.new_scratch()](Frame& frame) {
+    const View& a = frame[in[0]];
+    const View& b = frame[in[1]];
+    check_same_layout(a.flattened(), b.flattened());
+    auto& joined = frame.scratch<Segments>(scratch);
+    joined.clear(layer);
+    for (std::int64_t segment = 0; segment < a.innermost().count(); ++segment) {
+      joined.append(std::int64_t{a.innermost().length(segment)} + b.innermost().length(segment));
+    }
+    float* result = frame.allocate(out, a.with_innermost(joined));
+    for_each_segment(frame, joined, out.width / 4, [&](std::int64_t segment) {
+      float* next = result + (joined.begin(segment) * out.width);
+      for (const View* side : {&a, &b}) {
+        const Segments& own = side->innermost();
+        next = std::copy_n(side->floats() + (own.begin(segment) * out.width),
+                           own.length(segment) * out.width, next);
+      }
+    });
+  };
+}
+
 Kernel make_kernel(const ir::WeightedSum& /*op*/, const Site& site) {
   return [sum = WeightedSum(site), table = site.input(0), out = site.output()](Frame& frame) {
     sum.run(frame, frame[table].floats(), out.width, frame.allocate(out, sum.result_layout(frame)));

@@ -19,6 +19,7 @@ namespace netc::backends::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr Floats floats;
+constexpr hn::RebindToSigned<Floats> ids;
 constexpr auto lanes = static_cast<std::int64_t>(hn::MaxLanes(floats));
 
 // A row's elements from `at` on: a whole vector, or the last `count` of them.
@@ -106,14 +107,45 @@ void fill(const RowArgs& given) {
   }
 }
 
-template <ir::UnaryKind Kind>
-void unary(const RowArgs& given) {
+template <class Function>
+HWY_INLINE void map_rows(const RowArgs& given, const Function& function) {
   const RowArgs args = given;
   for (std::int64_t row = 0; row < args.rows; ++row) {
     const float* x = args.in[0].row(row);
     float* out = args.out.row(row);
     for_each_vector(0, args.width,
-                    [=](auto part) HWY_ATTR { part.store(apply<Kind>(part.load(x)), out); });
+                    [=](auto part) HWY_ATTR { part.store(function(part.load(x)), out); });
+  }
+}
+
+template <ir::UnaryKind Kind>
+void unary(const RowArgs& args) {
+  map_rows(args, [](Vector x) HWY_ATTR { return apply<Kind>(x); });
+}
+
+void id_to_float(const RowArgs& args) {
+  map_rows(args, [](Vector x) HWY_ATTR { return hn::ConvertTo(floats, hn::BitCast(ids, x)); });
+}
+
+void float_to_id(const RowArgs& args) {
+  map_rows(args, [](Vector x) HWY_ATTR { return hn::BitCast(floats, hn::ConvertTo(ids, x)); });
+}
+
+template <bool SingleB, bool SingleC>
+void multiply_add(const RowArgs& given) {
+  const RowArgs args = given;
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const float* a = args.in[0].row(row);
+    const float* b = args.in[1].row(row);
+    const float* c = args.in[2].row(row);
+    float* out = args.out.row(row);
+    const Vector factor = splat(*b);
+    const Vector addend = splat(*c);
+    for_each_vector(0, args.width, [=](auto part) HWY_ATTR {
+      part.store(hn::MulAdd(part.load(a), SingleB ? factor : part.load(b),
+                            SingleC ? addend : part.load(c)),
+                 out);
+    });
   }
 }
 
@@ -339,6 +371,13 @@ RowFunction find_reduction(ir::BinaryKind kind) {
   return kind == ir::BinaryKind::min ? reduce<ir::BinaryKind::min> : reduce<ir::BinaryKind::max>;
 }
 
+RowFunction find_multiply_add(bool single_b, bool single_c) {
+  if (single_b) {
+    return single_c ? multiply_add<true, true> : multiply_add<true, false>;
+  }
+  return single_c ? multiply_add<false, true> : multiply_add<false, false>;
+}
+
 RowFunction find_unary(ir::UnaryKind kind) {
   constexpr auto functions = []<size_t... I>(std::index_sequence<I...>) {
     return std::array{&unary<static_cast<ir::UnaryKind>(I)>...};
@@ -357,6 +396,9 @@ const RowFunctions* target_row_functions() {
   static constexpr RowFunctions functions{.unary = find_unary,
                                           .binary = find_binary,
                                           .reduce = find_reduction,
+                                          .multiply_add = find_multiply_add,
+                                          .id_to_float = id_to_float,
+                                          .float_to_id = float_to_id,
                                           .copy = copy,
                                           .fill = fill,
                                           .argmax = argmax,

@@ -56,6 +56,10 @@ struct RowFunctions {
   RowFunction (*unary)(ir::UnaryKind);
   RowFunction (*binary)(ir::BinaryKind, Scalar);
   RowFunction (*reduce)(ir::BinaryKind);  ///< add, min or max.
+  /// a * b + c, where b, c or both may be a single element for the whole row.
+  RowFunction (*multiply_add)(bool single_b, bool single_c);
+  RowFunction id_to_float;
+  RowFunction float_to_id;
   RowFunction copy;
   RowFunction fill;  ///< With the one element of the operand.
   RowFunction argmax;
