@@ -62,14 +62,24 @@ std::unique_ptr<ResultWriter> open_writer(const RunCommand& options, const Signa
   return ResultWriter::open(file, signature.outputs);
 }
 
+// Only an input that cannot be divided ever fails this.
+void check_batch(const RunCommand& options, std::int64_t samples) {
+  if (samples > options.batch.value_or(samples)) {
+    throw UsageError(
+        ir::format("the outputs take the whole input as one batch, but its {} samples are more "
+                   "than --batch allows",
+                   samples));
+  }
+}
+
 std::int64_t batch_size(const RunCommand& options, const Signature& signature) {
   if (!signature.whole_batch) {
     return options.batch.value_or(default_batch);
   }
-  if (options.batch || options.files.size() > 1) {
-    throw UsageError(ir::format("the outputs take the whole input as one batch, so give {}",
-                                options.batch ? "no --batch" : "one file"));
+  if (options.files.size() > 1) {
+    throw UsageError("the outputs take the whole input as one batch, so give one file");
   }
+  check_batch(options, std::ssize(options.texts));
   return std::numeric_limits<std::int32_t>::max();
 }
 
@@ -105,6 +115,7 @@ void run_command(const RunCommand& options) {
     const std::unique_ptr<SampleReader> reader = open_samples(file, signature.inputs);
     const RunOptions run = run_options(options.outputs, reader.get());
     while (const auto inputs = reader->next(batch)) {
+      check_batch(options, inputs->empty() ? 1 : inputs->begin()->second.samples());
       writer->write(predictor.run(*inputs, run));
       if (signature.whole_batch) {
         break;  // Where the outputs need no input, the reader would make a batch of each line.

@@ -18,7 +18,8 @@ bool gives_per_batch(const Op& op, const Operands& in) {
     }
   }
   if (per_batch > 0 && with_rows > 1) {
-    in.require(maps_rows(op) || is_any<WeightedSum>(op), "rows that follow the samples");
+    in.require(maps_rows(op) || is_any<WeightedSum, SegmentReduce>(op),
+               "rows that follow the samples");
     in.require(per_batch == with_rows, "either all operands per batch, or none");
   }
   return per_batch > 0 || is_any<WholeBatch, TransposeBatch>(op);
@@ -57,7 +58,7 @@ bool is_layout_only(const Op& op, size_t operand) {
     return operand <= static_cast<size_t>(scan->sequences);
   }
   return is_any<RepeatId, Owners, Ends, Neighbours, Windows, Regrouped, Taps>(op) ||
-         (operand == 2 && is_any<Premultiply>(op)) ||
+         (operand == 1 && is_any<SegmentReduce>(op)) || (operand == 2 && is_any<Premultiply>(op)) ||
          (operand == 0 && is_any<SampleRows, Slices, SubSequences, Random>(op));
 }
 

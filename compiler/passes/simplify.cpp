@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <array>
+#include <ranges>
 #include <vector>
 
 #include "compiler/passes/passes.h"
@@ -46,7 +48,8 @@ Value* sum_to_bias(const Match& match) {
 // The sum of scaled rows never needs the scaled rows, nor a copy of a static input.
 Value* scaled_pooling_to_weighted_sum(const Match& match) {
   const auto* reduce = match.node->as<ir::SegmentReduce>();
-  if (reduce == nullptr || reduce->kind != ir::Reduction::sum || !match.sole_reader) {
+  if (reduce == nullptr || reduce->kind != ir::Reduction::sum || !match.sole_reader ||
+      match.operands.size() > 1) {
     return nullptr;
   }
   const Value* scaled = match.operands[0];
@@ -65,6 +68,40 @@ Value* scaled_pooling_to_weighted_sum(const Match& match) {
   }
   Value* every_row = match.ops->add(ir::Neighbours{.offset = 0}, {rows});
   return match.ops->add(ir::WeightedSum{}, {rows, every_row, weights});
+}
+
+// Where the windows of a transposed convolution only tile its result, it is a product and a
+// shuffle. That is far faster than a vendor's kernel is with fewer filters than a vector has lanes.
+Value* tiling_convolution_to_product(const Match& match) {
+  constexpr std::int64_t fewest_filters_for_vendor = 8;
+  const auto* conv = match.node->as<ir::Conv>();
+  const Values& in = match.operands;
+  const Shape& result = match.node->result()->type.shape;
+  if (conv == nullptr || !conv->transposed || conv->groups != 1 ||
+      result[0] >= fewest_filters_for_vendor ||
+      !std::ranges::equal(in[1]->type.shape | std::views::drop(2), conv->stride) ||
+      std::ranges::max(conv->padding) > 0 || std::ranges::max(conv->dilation) > 1) {
+    return nullptr;
+  }
+  ir::Builder& ops = *match.ops;
+  const Shape& image = in[0]->type.shape;
+  const auto by_channel = [&](Value* x) {
+    return ops.reshape(x, {1, image[0], x->type.size() / image[0]});
+  };
+  Value* y =
+      ops.add(ir::BatchMatmul{}, {ops.transpose(by_channel(in[1]), {0, 2, 1}), by_channel(in[0])});
+  if (in.size() > 2) {
+    y = ops.plus(ops.reshape(y, {result[0], y->type.size() / result[0]}),
+                 ops.reshape(in[2], {result[0], 1}));
+  }
+  Shape tiles = conv->stride;
+  tiles.insert(tiles.begin(), result[0]);
+  tiles.insert(tiles.end(), image.begin() + 1, image.end());
+  Shape interleaved{0};
+  for (std::int64_t axis = 1; axis < std::ssize(image); ++axis) {
+    interleaved.insert(interleaved.end(), {axis + std::ssize(conv->stride), axis});
+  }
+  return ops.reshape(ops.transpose(ops.reshape(y, tiles), interleaved), result);
 }
 
 bool is_zero(const Value* value) {
@@ -103,7 +140,7 @@ Value* last_step_to_final_state(const Match& match) {
 
 ir::Graph simplify(const ir::Graph& graph) {
   constexpr std::array patterns{narrow_matmul_to_dot, sum_to_bias, scaled_pooling_to_weighted_sum,
-                                last_step_to_final_state};
+                                tiling_convolution_to_product, last_step_to_final_state};
   const std::vector<int> uses = ir::count_uses(graph);
   return rewrite(
       graph, [&](ir::Builder& ops, const ir::Node& node, const Values& operands) -> Value* {

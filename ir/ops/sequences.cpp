@@ -22,7 +22,7 @@ std::int64_t count_tags(const Operands& in) {
 }  // namespace
 
 Type rule(const SegmentReduce& op, const Operands& in) {
-  in.grouped(0, op.level);
+  in.grouped(in.count() - 1, op.level);
   return with_level(in.floats(0), op.level);
 }
 

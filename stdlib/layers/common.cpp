@@ -90,6 +90,15 @@ std::int64_t countable(const ir::Emitter& e, std::int64_t count, std::string_vie
   return count;
 }
 
+std::int64_t tap_count(const ir::Emitter& e, std::int64_t given, std::string_view argument) {
+  constexpr std::int64_t most_taps = 4096;
+  if (e.at_least(1, given, argument) > most_taps) {
+    ir::fail_at(argument, "'{}' of {} is limited to {}, but is {}", argument, e.type(), most_taps,
+                given);
+  }
+  return given;
+}
+
 float fraction(const ir::Emitter& e, double value, std::string_view argument) {
   if (value < 0 || value > 1) {
     ir::fail_at(argument, "'{}' of {} must be from 0 to 1, but is {}", argument, e.type(), value);

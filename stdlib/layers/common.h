@@ -37,6 +37,9 @@ ir::Value* counting(ir::Builder& ops, Shape shape, float first = 0);
 /// Checks that a count is small enough for floats to hold every position.
 std::int64_t countable(const ir::Emitter& e, std::int64_t count, std::string_view argument);
 
+/// Checks the length of a filter that has an op for each tap.
+std::int64_t tap_count(const ir::Emitter& e, std::int64_t given, std::string_view argument);
+
 /// Checks that a fraction is from 0 to 1.
 float fraction(const ir::Emitter& e, double value, std::string_view argument);
 

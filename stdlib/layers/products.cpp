@@ -20,12 +20,17 @@ Value* dot_each(ir::Builder& ops, Value* vectors, Value* x) {
       ops.add(ir::BatchMatmul{}, {ops.reshape(vectors, matrix), ops.reshape(x, {1, width, 1})}));
 }
 
-// The sum of the vectors in a row of `vectors`, each times its weight.
-Value* combine_rows(ir::Builder& ops, Value* weights, Value* vectors) {
-  const std::int64_t count = weights->type.size();
-  const Shape matrix{1, count, vectors->type.size() / count};
-  return ops.flatten(ops.add(ir::BatchMatmul{},
-                             {ops.reshape(weights, {1, 1, count}), ops.reshape(vectors, matrix)}));
+// `x`, continued in a circle by `margin` elements on either side.
+Value* wrapped(ir::Builder& ops, Value* x, std::int64_t margin) {
+  const std::int64_t width = x->type.size();
+  ir::Values arcs;
+  for (std::int64_t at = -margin; at < width + margin;) {
+    const std::int64_t begin = ((at % width) + width) % width;
+    const std::int64_t length = std::min(width - begin, width + margin - at);
+    arcs.push_back(ops.slice(x, begin, begin + length));
+    at += length;
+  }
+  return ops.concat(arcs);
 }
 
 Value* linear_combination(const ir::Emitter& e, const LinearComb& layer) {
@@ -35,7 +40,10 @@ Value* linear_combination(const ir::Emitter& e, const LinearComb& layer) {
       std::max<std::int64_t>(e.floats(layer.vectors, "vectors")->type.size() / count, 1);
   const std::int64_t size = e.at_least(1, layer.size.value_or(usual), "size");
   layers::check_one_level(e, {layer.weights, layer.vectors}, "vectors");
-  return combine_rows(e.ops(), weights, layers::sized(e, layer.vectors, count * size, "vectors"));
+  Value* vectors = layers::sized(e, layer.vectors, count * size, "vectors");
+  ir::Builder& ops = e.ops();
+  return ops.flatten(ops.add(ir::BatchMatmul{}, {ops.reshape(weights, {1, 1, count}),
+                                                 ops.reshape(vectors, {1, count, size})}));
 }
 
 // A side of a matmul as a stack of matrices.
@@ -127,11 +135,14 @@ NETC_LAYER(conv_shift, TwoInputs, "y[i] = sum over j of a[(i + j - (N - 1) / 2) 
   if (taps % 2 == 0) {
     ir::fail_at("b", "'b' of conv_shift must have an odd size, but {}", e.describe(layer.b));
   }
-  const std::int64_t turns = ((taps / 2) + width - 1) / width;
-  Value* circle = ops.add(ir::Broadcast{{(2 * turns) + 1, width}}, {a});
-  const ir::Strided shifts{
-      .shape = {taps, width}, .strides = {1, 1}, .offset = (turns * width) - (taps / 2)};
-  return combine_rows(ops, b, ops.add(shifts, {circle}));
+  layers::tap_count(e, taps, "b");
+  ir::Values terms;
+  Value* circle = wrapped(ops, a, taps / 2);
+  for (std::int64_t tap = 0; tap < taps; ++tap) {
+    terms.push_back(
+        ops.times(ops.slice(circle, tap, tap + width), ops.slice(ops.flatten(b), tap, tap + 1)));
+  }
+  return layers::total(ops, terms);
 }
 
 NETC_LAYER(matmul, Matmul, "The matrix product of each pair of rows, as NumPy's matmul.",

@@ -11,9 +11,9 @@ namespace {
 
 using ir::Value;
 
-// A sequence, and the level of the value that has one row for each of its segments.
+// A value whose layout has the segments, and the level that has one row for each of them.
 struct Segments {
-  Value* rows;
+  Value* layout;
   Level level;
 };
 
@@ -26,20 +26,20 @@ Segments segments_of(const ir::Emitter& e, const Options& layer, bool short_wind
                 e.describe(layer.input));
   }
   if (layer.stride == -1) {
-    return {.rows = x, .level = inner ? Level::sequence : Level::sample};
+    return {.layout = x, .level = inner ? Level::sequence : Level::sample};
   }
   if (x->type.level != Level::sequence) {
     ir::fail_at("stride", "a stride needs a plain sequence, but {}", e.describe(layer.input));
   }
   const ir::Windows windows{.stride = e.at_least(1, layer.stride, "stride"),
                             .short_first = short_window_first};
-  return {.rows = e.ops().gather(x, e.ops().add(windows, {x})), .level = Level::sequence};
+  return {.layout = e.ops().add(windows, {x}), .level = Level::sequence};
 }
 
 Value* end_of(const ir::Emitter& e, const SequenceEnd& layer, bool last) {
-  const auto [rows, level] = segments_of(e, layer, !last);
-  Value* ends = e.ops().add(ir::Ends{.level = level, .last = last}, {rows});
-  return e.ops().add(ir::Gather{.fill = 0}, {rows, ends});
+  const auto [layout, level] = segments_of(e, layer, !last);
+  Value* ends = e.ops().add(ir::Ends{.level = level, .last = last}, {layout});
+  return e.ops().add(ir::Gather{.fill = 0}, {e.value(layer.input), ends});
 }
 
 ir::Reduction reduction_of(const Pooling& layer) {
@@ -66,10 +66,13 @@ NETC_LAYER(
     "rows, plus bias. output_max_index gives where in it each maximum is. An empty one gives "
     "zeros.",
     "sequence<[D]> → [D], or with a stride or agg_level=to_sequence, sequence<[D]>; bias [D]") {
-  e.floats(layer.input);
-  const auto [rows, level] = segments_of(e, layer, false);
+  ir::Values operands{e.floats(layer.input)};
+  const auto [layout, level] = segments_of(e, layer, false);
+  if (layer.stride != -1) {
+    operands.push_back(layout);
+  }
   const ir::SegmentReduce op{.kind = reduction_of(layer), .level = level};
-  return layers::add_bias(e, e.ops().add(op, {rows}), layer.bias_attr);
+  return layers::add_bias(e, e.ops().add(op, operands), layer.bias_attr);
 }
 
 NETC_LAYER(first_seq, SequenceEnd,

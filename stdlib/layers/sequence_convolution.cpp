@@ -13,22 +13,14 @@ namespace {
 
 using ir::Value;
 
-std::int64_t tap_count(const ir::Emitter& e, std::int64_t given, std::string_view argument) {
-  constexpr std::int64_t most_taps = 4096;
-  if (e.at_least(1, given, argument) > most_taps) {
-    ir::fail_at(argument, "'{}' of {} is limited to {}, but is {}", argument, e.type(), most_taps,
-                given);
-  }
-  return given;
-}
-
 // For each tap of the filter, the rows under it.
 ir::Values taps_of(const ir::Emitter& e, const Conv1d& layer, Value* x) {
   ir::Builder& ops = e.ops();
   const std::int64_t stride = e.at_least(1, layer.stride, "stride");
   const std::int64_t dilation = e.at_least(1, layer.dilation, "dilation");
   const std::int64_t padding = e.at_least(0, layer.padding, "padding");
-  const std::int64_t span = (tap_count(e, *layer.filter_size, "filter_size") - 1) * dilation;
+  const std::int64_t span =
+      (layers::tap_count(e, *layer.filter_size, "filter_size") - 1) * dilation;
   if (layer.causal && padding != 0) {
     ir::fail_at("padding", "a causal conv1d pads for itself, and takes no 'padding'");
   }
@@ -83,7 +75,7 @@ NETC_LAYER(
   ir::Builder& ops = e.ops();
   e.sequence(layer.input);
   Value* x = ops.flatten(e.floats(layer.input));
-  const std::int64_t length = tap_count(e, *layer.context_len, "context_len");
+  const std::int64_t length = layers::tap_count(e, *layer.context_len, "context_len");
   ir::Values taps{x};
   for (std::int64_t offset = 1; offset < length; ++offset) {
     taps.push_back(

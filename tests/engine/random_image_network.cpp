@@ -43,6 +43,9 @@ std::string random_block(int index, std::mt19937& random) {
       ir::format("{0} + img_conv({0}, filter_size=1, num_filters={0}.shape[0], trans=true, "
                  "act=linear, bias_attr={1})",
                  x, flag),
+      ir::format(
+          "img_conv({}, filter_size={}, stride={}, num_filters={}, trans=true, bias_attr={})", x,
+          stride, stride, filters, flag),
       ir::format("rotate(pad({}, pad_c=[0, 1], pad_w=[{}, 1]))", x, stride),
       ir::format("img_cmrnorm(prelu({}, channel_shared={}), size={})", x, flag, filters),
       ir::format("bilinear_interp({}, out_size_x={}, out_size_y=5)", x, filters),

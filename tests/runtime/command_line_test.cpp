@@ -209,7 +209,8 @@ TEST_SUITE("command line") {
     CHECK(whole.at("rows").at(1).at(0).get<double>() == 66);
     CHECK(whole.at("y").at(129).at(0).get<double>() == 260);
     CHECK(out("netc run m.net in.jsonl --output y --batch 7 | wc -l") == "130\n");
-    CHECK(shell("netc run m.net in.jsonl --batch 130").status == 2);
+    CHECK(shell("netc run m.net in.jsonl --batch 130").status == 0);
+    CHECK(shell("netc run m.net in.jsonl --batch 129").status == 2);
     CHECK(shell("netc run m.net in.jsonl in.jsonl").status == 2);
     CHECK_HAS(out("netc check m.net"), "as one batch");
     out("netc run m.net in.jsonl -o e.npz && netc run m.net in.jsonl --expect e.npz");

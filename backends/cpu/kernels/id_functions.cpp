@@ -52,7 +52,8 @@ void gather_rows(const RowArgs& args) {
   for (std::int64_t row = 0; row < args.rows; ++row) {
     const std::int32_t index = read_id(args.in[1].row(row));
     if (Fill && index == -1) {
-      std::fill_n(args.out.row(row), args.width, args.scalar);
+      row_functions().fill(
+          {.out = {args.out.row(row)}, .in = {{{&args.scalar}}}, .width = args.width});
     } else {
       std::memcpy(args.out.row(row), args.in[0].data + (checked(index, args.limit) * args.width),
                   static_cast<size_t>(args.width) * sizeof(float));
@@ -62,6 +63,24 @@ void gather_rows(const RowArgs& args) {
 
 template void gather_rows<false>(const RowArgs&);
 template void gather_rows<true>(const RowArgs&);
+
+template <bool Fill>
+void gather_and_add(const RowArgs& args) {
+  const RowFunction add = row_functions().binary(ir::BinaryKind::add, Scalar::neither);
+  for (std::int64_t row = 0; row < args.rows; ++row) {
+    const std::int32_t index = read_id(args.in[1].row(row));
+    const float* addend = args.in[2].row(row);
+    if (Fill && index == -1) {
+      std::copy_n(addend, args.width, args.out.row(row));
+    } else {
+      const float* found = args.in[0].data + (checked(index, args.limit) * args.width);
+      add({.out = {args.out.row(row)}, .in = {{{found}, {addend}}}, .width = args.width});
+    }
+  }
+}
+
+template void gather_and_add<false>(const RowArgs&);
+template void gather_and_add<true>(const RowArgs&);
 
 void pick(const RowArgs& args) {
   for (std::int64_t row = 0; row < args.rows; ++row) {

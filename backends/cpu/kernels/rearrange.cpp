@@ -44,12 +44,19 @@ void copy_line(const float* from, float* to, Axis line) {
 }
 
 void copy_plane(const float* from, float* to, Axis rows, Axis columns) {
+  constexpr std::int64_t fewest_to_transpose = 4;
   const RowFunctions& functions = row_functions();
   if (columns.stride == 0 || columns.stride == 1) {
     (columns.stride == 0 ? functions.fill : functions.copy)({.out = {to, columns.extent},
                                                              .in = {{{from, rows.stride}}},
                                                              .rows = rows.extent,
                                                              .width = columns.extent});
+  } else if (columns.extent < fewest_to_transpose) {
+    for (std::int64_t column = 0; column < columns.extent; ++column) {
+      for (std::int64_t row = 0; row < rows.extent; ++row) {
+        to[(row * columns.extent) + column] = from[(row * rows.stride) + (column * columns.stride)];
+      }
+    }
   } else if (rows.stride == 1) {
     functions.transpose({.from = from,
                          .from_stride = columns.stride,

@@ -23,8 +23,8 @@ bool is_shared_scalar(const Value* value) {
   return value->is_shared() && value->type.size() == 1;
 }
 
-bool is_binary(const Node& node, ir::BinaryKind kind) {
-  return node.as<ir::Binary>() != nullptr && node.as<ir::Binary>()->kind == kind;
+bool is_sum(const Node* node) {
+  return node->as<ir::Binary>() != nullptr && node->as<ir::Binary>()->kind == ir::BinaryKind::add;
 }
 
 // The width of all values, if the task is element-wise and repeats no row; otherwise 1.
@@ -58,7 +58,7 @@ class RowCompiler {
 
   RowCode compile() && {
     spread_destinations();
-    fuse_products();
+    fuse_terms();
     find_last_readers();
     for (const Node* node : task_->nodes | std::views::filter([&](const Node* each) {
                               return !absorbed_.contains(each);
@@ -101,20 +101,18 @@ class RowCompiler {
     }
   }
 
-  // A product that only one sum reads is never stored.
-  void fuse_products() {
+  // A product or a gathered row that only one sum reads is never stored.
+  void fuse_terms() {
     std::unordered_map<const Value*, int> reads;
     for (const Node* node : task_->nodes) {
       std::ranges::for_each(node->operands, [&](const Value* operand) { ++reads[operand]; });
     }
-    for (const Node* sum : task_->nodes) {
-      for (const Value* term : sum->operands) {
-        if (!is_binary(*sum, ir::BinaryKind::add) || fused_.contains(sum) ||
-            !is_free_to_place(term) || reads[term] > 1 ||
-            !is_binary(*term->node, ir::BinaryKind::mul)) {
+    for (const Node* sum : task_->nodes | std::views::filter(is_sum)) {
+      for (const Value* term : sum->operands | std::views::reverse) {
+        if (fused_.contains(sum) || !is_free_to_place(term) || reads[term] > 1) {
           continue;
         }
-        if (std::optional<Selection> both = selector_.multiply_add(*sum, term)) {
+        if (std::optional<Selection> both = selector_.select_together(*sum, term)) {
           fused_.emplace(sum, *std::move(both));
           absorbed_.insert(term->node);
         }
@@ -226,9 +224,6 @@ class RowCompiler {
     }
     const auto fused = fused_.find(&node);
     add(fused != fused_.end() ? fused->second : selector_.select(node), target);
-    if (node.as<ir::Gather>() != nullptr) {
-      code_.instructions.back().in[0].stride = 0;
-    }
   }
 
   void add(const Selection& selection, const Place& target) {
@@ -246,6 +241,9 @@ class RowCompiler {
       locate(place, places_.at(selection.operands[index]));
       instruction.flat =
           instruction.flat && place.stride == (selection.single->at(index) ? 0 : instruction.width);
+    }
+    if (selection.reads_table) {
+      instruction.in[0].stride = 0;
     }
     code_.instructions.push_back(instruction);
     const std::int64_t cycles = (instruction.flat ? 0 : 10) + (instruction.width / 4) + 1;

@@ -99,15 +99,14 @@ Selection Selector::binary(const ir::Binary& op, const Node& node) const {
   return selection;
 }
 
-std::optional<Selection> Selector::multiply_add(const Node& sum, const Value* product) const {
+std::optional<Selection> Selector::multiply_add(const Value* product, Value* c) const {
   Value* a = product->operand(0);
   Value* b = product->operand(1);
-  Value* c = sum.operands[sum.operands[0] == product ? 1 : 0];
+
   if (is_single(a, product)) {
     std::swap(a, b);
   }
-  if (product->type != sum.result()->type || split_of(sum) > 0 || split_of(*product->node) > 0 ||
-      is_single(a, product)) {
+  if (split_of(*product->node) > 0 || is_single(a, product)) {
     return std::nullopt;
   }
   const std::array single{false, is_single(b, product), is_single(c, product)};
@@ -115,6 +114,25 @@ std::optional<Selection> Selector::multiply_add(const Node& sum, const Value* pr
                                    .width = width_of(product)},
                    .operands = {a, b, c},
                    .single = single};
+}
+
+std::optional<Selection> Selector::select_together(const Node& sum, const Value* term) const {
+  if (term->type != sum.result()->type || split_of(sum) > 0) {
+    return std::nullopt;
+  }
+  Value* other = sum.operands[sum.operands[0] == term ? 1 : 0];
+  if (const auto* op = term->defined_by<ir::Binary>();
+      op != nullptr && op->kind == ir::BinaryKind::mul) {
+    return multiply_add(term, other);
+  }
+  const auto* op = term->defined_by<ir::Gather>();
+  if (op == nullptr || op->fill.value_or(0) != 0 || other->type.size() != term->type.size()) {
+    return std::nullopt;
+  }
+  Selection both = select(*term->node);
+  both.instruction.function = op->fill ? gather_and_add<true> : gather_and_add<false>;
+  both.operands.push_back(other);
+  return both;
 }
 
 Selection Selector::select(const Node& node) const {
@@ -130,7 +148,9 @@ Selection Selector::select(const Node& node) const {
   if (node.as<ir::ToId>() != nullptr && node.operands[0]->type.element == Element::f32) {
     return element_wise(row_functions().float_to_id, node);
   }
-  return {.instruction = whole_row(node), .operands = node.operands};
+  return {.instruction = whole_row(node),
+          .operands = node.operands,
+          .reads_table = ir::is_table(node.op, 0)};
 }
 
 Instruction Selector::whole_row(const Node& node) const {

@@ -15,6 +15,7 @@ struct Selection {
   /// Set if the function works element by element. It marks each operand of which it reads only a
   /// single element for the whole row.
   std::optional<std::array<bool, 3>> single{};
+  bool reads_table = false;  ///< Its first operand is read by index.
 };
 
 /// Chooses for one task. Purely element-wise code may treat each element as a row.
@@ -28,10 +29,12 @@ class Selector {
 
   Selection copy(ir::Value* value) const;
   Selection select(const ir::Node& node) const;
-  /// One instruction for `sum`, an addition, and for its operand `product`, if they allow that.
-  std::optional<Selection> multiply_add(const ir::Node& sum, const ir::Value* product) const;
+  /// One instruction for the addition `sum` and for what computes its operand `term`, if there is
+  /// one.
+  std::optional<Selection> select_together(const ir::Node& sum, const ir::Value* term) const;
 
  private:
+  std::optional<Selection> multiply_add(const ir::Value* product, ir::Value* c) const;
   bool is_single(const ir::Value* operand, const ir::Value* result) const;
   Selection element_wise(RowFunction function, const ir::Node& node) const;
   Selection binary(const ir::Binary& op, const ir::Node& node) const;

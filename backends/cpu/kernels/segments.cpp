@@ -63,8 +63,8 @@ class Reducer {
 Kernel make_kernel(const ir::SegmentReduce& op, const Site& site) {
   const Port in = site.input(0);
   return [level = op.level, reducer = Reducer(op.kind, in.width), in,
-          out = site.output()](Frame& frame) {
-    const View& x = frame[in];
+          divided = site.inputs().back(), out = site.output()](Frame& frame) {
+    const View x{frame[divided], frame[in].data};
     const Layout layout = x.grouped_to(level);
     float* result = frame.allocate(out, layout);
     const std::int64_t cycles = in.width * x.rows / (8 * std::max<std::int64_t>(layout.rows, 1));

@@ -220,9 +220,38 @@ void dot(const RowArgs& args) {
   }
 }
 
+// A short row's steps would each wait for the one before, so each step is done for many rows.
+void softmax_of_short_rows(const RowArgs& args) {
+  constexpr std::int64_t block = 32;
+  std::array<float, block> scalars{};
+  for (std::int64_t first = 0; first < args.rows; first += block) {
+    const std::int64_t rows = std::min(block, args.rows - first);
+    const Strided<float> out{args.out.row(first), args.width};
+    const Strided<const float> x{args.in[0].row(first), args.in[0].stride};
+    const Strided<const float> powers{out.data, args.width};
+    const Strided<const float> each{scalars.data(), 1};
+    for (std::int64_t row = 0; row < rows; ++row) {
+      scalars[row] = max_of(x.row(row), args.width);
+    }
+    binary<ir::BinaryKind::sub, Scalar::right>(
+        {.out = out, .in = {x, each}, .rows = rows, .width = args.width});
+    map_rows({.out = out, .in = {powers}, .width = rows * args.width},
+             [](Vector v) HWY_ATTR { return bounded_exp(v); });
+    for (std::int64_t row = 0; row < rows; ++row) {
+      scalars[row] = 1 / reduce_row<ir::BinaryKind::add>(powers.row(row), args.width);
+    }
+    binary<ir::BinaryKind::mul, Scalar::right>(
+        {.out = out, .in = {powers, each}, .rows = rows, .width = args.width});
+  }
+}
+
 template <bool Log>
 void softmax(const RowArgs& given) {
   const RowArgs args = given;
+  if (!Log && args.rows > 1 && args.width <= 4 * lanes && args.out.stride == args.width) {
+    softmax_of_short_rows(args);
+    return;
+  }
   for (std::int64_t row = 0; row < args.rows; ++row) {
     const float* x = args.in[0].row(row);
     float* out = args.out.row(row);
