@@ -16,6 +16,11 @@ project(
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wnon-virtual-dtor', '-Wimplicit-fallthrough', language: 'cpp')
 
+# A sanitizer's report needs only line numbers, which build far faster than full debug information.
+if get_option('b_sanitize') not in ['none', []]
+  add_project_arguments('-g1', language: 'cpp')
+endif
+
 root_include = include_directories('.')
 
 # Each folder may use only those above it; docs/architecture.md has the exact rule.

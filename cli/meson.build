@@ -14,6 +14,8 @@ netc = executable(
   'table.cpp',
   cpp_args: '-DNETC_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [dependency('CLI11', include_type: 'system'), dot, dsl, paddle, runtime],
+  # The library does the work: build time matters more here.
+  override_options: ['optimization=1'],
   install: true,
 )
 

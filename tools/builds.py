@@ -34,5 +34,5 @@ class Build:
 RELEASE = Build(ROOT / "build", ("--werror",))
 SANITIZED = Build(
     ROOT / "build-sanitized",
-    ("-Db_sanitize=address,undefined", "-Doptimization=1", "-Ddebug=true", "-Db_ndebug=false"),
+    ("-Db_sanitize=address,undefined", "-Doptimization=1", "-Db_ndebug=false"),
 )

@@ -11,23 +11,50 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tools.environments import TOOLCHAIN
 from tools.shell import CORES, ROOT, say
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "netc/clang-tidy"
+CLANG_VERSION = 22
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+LIBRARY_FLAG = re.compile(r"-(std=|isystem|fPIC|fopenmp|pthread|D_|DNDEBUG|DPROTOBUF)")
+# Parsing these is a third of clang-tidy's time, so they are precompiled.
+STANDARD_HEADERS = ("algorithm", "cmath", "filesystem", "format", "functional", "map", "ranges")
+PROTOBUF_HEADERS = ("google/protobuf/message.h", "google/protobuf/extension_set.h")
 
 
 @cache
-def clang_tidy() -> list[str]:
-    """The command, reading the standard library and omp.h that the build reads."""
-    flags = [
+def clang_flags() -> list[str]:
+    """They make Clang read the standard library and omp.h that the build reads."""
+    return [
+        "-O0",
         f"--gcc-toolchain={TOOLCHAIN}",
         f"--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
         *(f"-idirafter{folder}" for folder in TOOLCHAIN.glob("lib/gcc/*/*/include")),
     ]
-    return ["clang-tidy", "--quiet", *(f"--extra-arg={flag}" for flag in flags)]
+
+
+@dataclass(frozen=True)
+class Prelude:
+    """Library headers, and the flags that decide how they are read."""
+
+    headers: tuple[str, ...]
+    flags: tuple[str, ...]
+
+    def precompile(self, target: Path) -> Path:
+        source = "".join(f"#include <{header}>\n" for header in self.headers)
+        command = [f"clang++-{CLANG_VERSION}", *self.flags, *clang_flags(), "-o", str(target)]
+        command += [
+            "-fpch-instantiate-templates",
+            "-x",
+            "c++-header",
+            str(target.with_suffix(".h")),
+        ]
+        target.with_suffix(".h").write_text(source)
+        subprocess.run(command, check=True)
+        return target
 
 
 @dataclass(frozen=True)
@@ -55,11 +82,19 @@ class Unit:
                     unread.append(header)
         return found
 
+    def prelude(self) -> Prelude:
+        flags = shlex.split(self.command.replace("-isystem ", "-isystem"))
+        reads_protobuf = any(file.name.endswith(".pb.h") for file in self.files)
+        return Prelude(
+            STANDARD_HEADERS + (PROTOBUF_HEADERS if reads_protobuf else ()),
+            tuple(sorted({flag for flag in flags if LIBRARY_FLAG.match(flag)})),
+        )
+
     def fingerprint(self, root: Path, toolchain: str) -> str:
         """Covers all that the result depends on, but not where the checkout is."""
         configs = {folder / ".clang-tidy" for file in self.files for folder in file.parents}
         inputs = self.files | {path for path in configs if root in path.parents and path.exists()}
-        texts = [toolchain, *clang_tidy(), self.command]
+        texts = [toolchain, *clang_flags(), self.command]
         for file in sorted(inputs):
             texts += [str(file), hashlib.sha256(file.read_bytes()).hexdigest()]
         return hashlib.sha256("\0".join(texts).replace(str(root), "").encode()).hexdigest()
@@ -81,8 +116,10 @@ def unit_for(file: Path, units: Iterable[Unit]) -> Unit | None:
     return min(readers, key=lambda unit: unit.source != file.with_suffix(".cpp"), default=None)
 
 
-def is_clean(unit: Unit, mark: Path) -> bool:
-    command = [*clang_tidy(), "-p", str(unit.folder), str(unit.source)]
+def is_clean(unit: Unit, mark: Path, precompiled: Path) -> bool:
+    flags = [*clang_flags(), "-include-pch", precompiled]
+    command = ["clang-tidy", "--quiet", "-p", str(unit.folder), str(unit.source)]
+    command += [f"--extra-arg={flag}" for flag in flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
@@ -103,6 +140,10 @@ def check(files: list[Path], build: Path) -> bool:
     marks = {unit: CACHE / unit.fingerprint(ROOT, packages) for unit in chosen.values() if unit}
     changed = {unit: mark for unit, mark in marks.items() if not mark.exists()}
     say(f"clang-tidy: {len(changed)} sources to check, {len(marks) - len(changed)} known clean")
-    with ThreadPoolExecutor(CORES) as pool:
-        results = list(pool.map(is_clean, changed.keys(), changed.values()))
+    with ThreadPoolExecutor(CORES) as pool, TemporaryDirectory() as scratch:
+        preludes = list({unit.prelude() for unit in changed})
+        targets = [Path(scratch, f"{index}.pch") for index in range(len(preludes))]
+        made = dict(zip(preludes, pool.map(Prelude.precompile, preludes, targets), strict=True))
+        precompiled = [made[unit.prelude()] for unit in changed]
+        results = list(pool.map(is_clean, changed.keys(), changed.values(), precompiled))
     return all(results) and not unbuilt

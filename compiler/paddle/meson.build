@@ -44,6 +44,8 @@ paddle_library = static_library(
   link_with: paddle_config_library,
   include_directories: paddle_include,
   dependencies: [ir, dependency('libarchive', include_type: 'system')],
+  # A model is imported once: build time matters more here.
+  override_options: ['optimization=1'],
 )
 
 paddle = declare_dependency(

@@ -15,7 +15,8 @@ constexpr std::array<std::string_view, 5> words_of(Reduction /*tag*/) {
   return {"max", "sum", "mean", "sum_over_sqrt", "argmax"};
 }
 
-/// Reduces each sample or sub-sequence to a row of a value of `level`.
+/// (x, optional like): reduces each sample or sub-sequence to a row of a value of `level`. The rows
+/// of x divide as they do in `like`, which has as many.
 struct SegmentReduce {
   static constexpr std::string_view name = "segment_reduce";
   Reduction kind;

@@ -337,8 +337,8 @@ HWY_INLINE Vector accumulate(Vector weight, Vector element, Vector so_far) {
 template <bool MaxPlus, class... Parts>
 HWY_INLINE void weighted_columns(const WeightedRows& rows, Parts... parts) {
   [&]<size_t... I>(std::index_sequence<I...>) HWY_ATTR {
-    Vector sums[] = {
-        (static_cast<void>(I), splat(MaxPlus ? -infinity : 0))...};  // NOLINT(*-avoid-c-arrays)
+    // NOLINTNEXTLINE(*-avoid-c-arrays)
+    Vector sums[] = {(static_cast<void>(I), splat(MaxPlus ? -infinity : 0))...};
     for (std::int64_t term = 0; term < rows.count; ++term) {
       const float* row =
           rows.table + ((rows.index != nullptr ? rows.index[term] : term) * rows.width);
