@@ -7,7 +7,8 @@
 namespace netc::ir {
 namespace {
 
-// Per-batch rows follow no samples. They can be matched with others only row for row.
+// Per-batch rows follow no samples. They can be matched with others only row for row, and a
+// kernel checks that there are equally many.
 bool gives_per_batch(const Op& op, const Operands& in) {
   size_t with_rows = 0;
   size_t per_batch = 0;
@@ -20,7 +21,6 @@ bool gives_per_batch(const Op& op, const Operands& in) {
   if (per_batch > 0 && with_rows > 1) {
     in.require(maps_rows(op) || is_any<WeightedSum, SegmentReduce>(op),
                "rows that follow the samples");
-    in.require(per_batch == with_rows, "either all operands per batch, or none");
   }
   return per_batch > 0 || is_any<WholeBatch, TransposeBatch>(op);
 }

@@ -111,13 +111,12 @@ ModelConfig read_config(const fs::path& file) {
 netc::PaddleInputTypes netc::read_paddle_input_types(const std::filesystem::path& file) {
   const std::string text = paddle::read_file(file);
   google::protobuf::Struct object;
-  const bool is_object =
-      google::protobuf::util::JsonStringToMessage(paddle::without_byte_order_mark(text), &object)
-          .ok();
+  const auto status =
+      google::protobuf::util::JsonStringToMessage(paddle::without_byte_order_mark(text), &object);
   const auto has_word = [](const auto& field) { return field.second.has_string_value(); };
-  if (!is_object || !std::ranges::all_of(object.fields(), has_word)) {
-    ir::fail(R"({}: types must be a JSON object such as {{"words": "integer_value_sequence"}})",
-             file.string());
+  if (!status.ok() || !std::ranges::all_of(object.fields(), has_word)) {
+    ir::fail(R"({}: types must be a JSON object such as {{"words": "integer_value_sequence"}}{}{})",
+             file.string(), status.ok() ? "" : ": ", std::string_view(status.message()));
   }
   PaddleInputTypes types;
   for (const auto& [name, value] : object.fields()) {

@@ -28,7 +28,8 @@ class LayoutShortener final : public Rewriter {
     }
     Value* result = ops().add(node.op, operands);
     for (size_t index = 0; keeps_layout(node.op) && index < operands.size(); ++index) {
-      if (!operands[index]->is_shared() && !ir::is_table(node.op, index)) {
+      const bool alike = operands[index]->type.per_batch == result->type.per_batch;
+      if (alike && !operands[index]->is_shared() && !ir::is_table(node.op, index)) {
         origins_.emplace(result, origin_of(operands[index]));
       }
     }

@@ -18,7 +18,12 @@ Value* logarithm(ir::Builder& ops, Value* x) {
 template <class Options>
 Value* difference(const ir::Emitter& e, const Options& layer) {
   Value* x = e.floats(layer.input);
-  return e.ops().minus(x, layers::partner(e, layer.input, layer.label, "label"));
+  Value* label = e.value(layer.label);
+  if (!is_sparse(label->type.element) || label->type.range != x->type.size()) {
+    return e.ops().minus(x, layers::partner(e, layer.input, layer.label, "label"));
+  }
+  layers::check_one_level(e, {layer.input, layer.label}, "label");
+  return e.ops().minus(x, e.ops().add(ir::ToDense{}, {label}));
 }
 
 // -log input[label]
@@ -69,7 +74,8 @@ Value* scalar_label(const ir::Emitter& e, const Layer& label) {
 
 NETC_FAMILY("Costs");
 
-NETC_LAYER(square_error_cost, WeightedCost, "sum((input - label)^2)", "[D], [D] → [1]") {
+NETC_LAYER(square_error_cost, WeightedCost, "sum((input - label)^2). The label may be sparse.",
+           "[D], [D] → [1]") {
   return square_error(e, layer);
 }
 

@@ -124,10 +124,10 @@ TEST_SUITE("values that span the batch") {
     const Tensor sums =
         run(rows + "y = reduce_sum(trans(x, size=3) + resize(x, size=3))", {{"x", three}});
     CHECK(difference(sums, Tensor(std::vector<float>{15, 27}, {2, 1}), 0) == "");
+    CHECK(difference(run(rows + "y = 2 * resize(x, size=2) - x", {{"x", three}}), three, 0) == "");
   }
 
-  TEST_CASE("they cannot be mixed with samples, or be in a step") {
-    CHECK(fault_of(rows + "y = x + resize(x, size=2)").contains("per batch"));
+  TEST_CASE("they cannot be in a step") {
     const std::string group =
         "s = data(type=dense_vector_sequence(2))\ndef step(row) {{\n  return {}\n}}\ny = "
         "recurrent_group(step=step, input=s)";

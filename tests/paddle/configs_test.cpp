@@ -204,6 +204,43 @@ TEST_SUITE("layers") {
     CHECK_EQ(difference_of(config, "{}", input, R"({"y": [-1.0]})", " --intended"), "");
   }
 
+  TEST_CASE_FIXTURE(Written, "the maximum of a window outside the image is the lowest float") {
+    CHECK_EQ(difference_of(R"(
+        layers { name: "x" type: "data" size: 4 }
+        layers { name: "y" type: "pool" size: 4 inputs { input_layer_name: "x" pool_conf {
+                 pool_type: "max-projection" channels: 1 size_x: 1 stride: 2 img_size: 2
+                 output_x: 2 } } }
+        output_layer_names: "y")",
+                           "{}", R"({"x": [-4, 1, 2, 3]})",
+                           R"({"y": [-4.0, -3.402823e38, -3.402823e38, -3.402823e38]})"),
+             "");
+  }
+
+  TEST_CASE("a fractional number of negatives for each match is rounded down") {
+    const Case loss(recorded("multibox_loss"));
+    loss.edit("neg_pos_ratio: 2.0", "neg_pos_ratio: 2.9");
+    CHECK_EQ(loss.difference(), "");
+  }
+
+  TEST_CASE_FIXTURE(Written, "a square error takes a sparse label, and sub_seq a nested input") {
+    CHECK_EQ(
+        difference_of(
+            R"(
+        layers { name: "x" type: "data" size: 3 }
+        layers { name: "label" type: "data" size: 3 }
+        layers { name: "cost" type: "square_error" size: 1
+                 inputs { input_layer_name: "x" } inputs { input_layer_name: "label" } }
+        layers { name: "n" type: "data" size: 1 }
+        layers { name: "at" type: "data" size: 5 }
+        layers { name: "part" type: "subseq" size: 1 inputs { input_layer_name: "n" }
+                 inputs { input_layer_name: "at" } inputs { input_layer_name: "at" } }
+        output_layer_names: ["cost", "part"])",
+            R"({"x": "dense_vector", "label": "sparse_float_vector", "n": "dense_vector_sub_sequence"})",
+            R"({"x": [1, 2, 3], "label": [[1, 4]], "n": [[[1], [2], [3]], [[4], [5]]], "at": [2]})",
+            R"({"cost": [14.0], "part": [[3.0], [4.0]]})"),
+        "");
+  }
+
   TEST_CASE_FIXTURE(Written, "recurrence and context run across sub-sequences") {
     write_parameter("w", {2});
     CHECK_EQ(difference_of(R"(

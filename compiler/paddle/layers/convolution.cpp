@@ -2,6 +2,7 @@
 #include "compiler/paddle/layers/convolution.h"
 
 #include <array>
+#include <limits>
 
 namespace netc::paddle {
 namespace {
@@ -38,7 +39,7 @@ Layout volume_filter(const ConvConfig& conv, std::int64_t filters, bool transpos
   if (channels % groups != 0 || conv.filter_channels() != channels / groups) {
     ir::fail(
         "it has {} channels and {} filters, but Paddle sized its weight as if the two were equal, "
-        "and could run it only where they are",
+        "so it does not connect them all",
         channels, filters);
   }
   const Layout::Block group{filters / groups * element_count(window), channels / groups};
@@ -100,6 +101,7 @@ PoolAxis y_axis(const PoolConfig& pool) {
 struct Pooled {
   Expression input;
   bool ceil_mode = true;
+  bool has_empty_window = false;
 };
 
 // `ceil_mode` has no field: only the output's extents show it.
@@ -124,10 +126,26 @@ Pooled pooled_over(Translation& layer, const std::vector<PoolAxis>& axes) {
   }
   input = layer.extents(input);
   Shape& output = layer.result().shape = {pool.channels()};
+  bool has_empty_window = false;
   for (const PoolAxis& axis : axes) {
-    output.push_back(axis.extent(input[output.size()], ceil_mode));
+    const std::int64_t length = input[output.size()];
+    output.push_back(axis.extent(length, ceil_mode));
+    const std::int64_t last_start = ((output.back() - 1) * axis.stride) - axis.padding;
+    has_empty_window = has_empty_window || axis.padding >= axis.window || last_start >= length;
   }
-  return {layer.input_as(0, input), ceil_mode};
+  return {layer.input_as(0, input), ceil_mode, has_empty_window};
+}
+
+// Paddle's maximum of a window outside the image was the lowest float. Pooling ones finds those.
+template <class Pool>
+Expression lowest_where_empty(const Expression& input, const Pool& pool) {
+  constexpr float highest = std::numeric_limits<float>::max();
+  const Expression ones =
+      call("slope_intercept", {{"input", input}, {"slope", 0}, {"intercept", 1}});
+  const Expression floor =
+      call("slope_intercept",
+           {{"input", pool(ones)}, {"slope", double{highest}}, {"intercept", -double{highest}}});
+  return call("addto", {{"input", Expression::list({pool(input), floor})}});
 }
 
 const char* pooling_word(const std::string& type) {
@@ -147,19 +165,23 @@ Expression img_pool(Translation& layer) {
   const PoolConfig& pool = layer.link(0).pool_conf();
   const PoolAxis x = x_axis(pool);
   const PoolAxis y = y_axis(pool);
-  const auto [input, ceil_mode] = pooled_over(layer, {y, x});
+  const auto [input, ceil_mode, has_empty_window] = pooled_over(layer, {y, x});
   const std::string type = pooling_word(pool.pool_type());
   const bool counts_padding = !pool.exclude_mode() || pool.pool_type().contains("incl-pad");
-  Expression value = call("img_pool", {{"input", input},
-                                       {"pool_size", x.window},
-                                       {"pool_size_y", unless_equal(y.window, x.window)},
-                                       {"pool_type", type},
-                                       {"stride", x.stride},
-                                       {"stride_y", unless_equal(y.stride, x.stride)},
-                                       {"padding", x.padding},
-                                       {"padding_y", unless_equal(y.padding, x.padding)},
-                                       {"ceil_mode", ceil_mode},
-                                       {"exclude_mode", type != "avg" || !counts_padding}});
+  const auto pooled = [&](const Expression& image) {
+    return call("img_pool", {{"input", image},
+                             {"pool_size", x.window},
+                             {"pool_size_y", unless_equal(y.window, x.window)},
+                             {"pool_type", type},
+                             {"stride", x.stride},
+                             {"stride_y", unless_equal(y.stride, x.stride)},
+                             {"padding", x.padding},
+                             {"padding_y", unless_equal(y.padding, x.padding)},
+                             {"ceil_mode", ceil_mode},
+                             {"exclude_mode", type != "avg" || !counts_padding}});
+  };
+  Expression value =
+      type == "max" && has_empty_window ? lowest_where_empty(input, pooled) : pooled(input);
   if (type != "max_with_mask" || layer.workspace().intended) {
     return value;
   }
@@ -174,13 +196,17 @@ Expression img_pool3d(Translation& layer) {
   const PoolAxis y = y_axis(pool);
   const PoolAxis z{pool.img_size_z(), pool.size_z(), pool.stride_z(), pool.padding_z(),
                    pool.output_z()};
-  const auto [input, ceil_mode] = pooled_over(layer, {z, y, x});
-  return call("img_pool3d", {{"input", input},
-                             {"pool_size", triple(x.window, y.window, z.window)},
-                             {"pool_type", pooling_word(pool.pool_type())},
-                             {"stride", triple(x.stride, y.stride, z.stride)},
-                             {"padding", triple(x.padding, y.padding, z.padding)},
-                             {"ceil_mode", ceil_mode}});
+  const auto [input, ceil_mode, has_empty_window] = pooled_over(layer, {z, y, x});
+  const std::string type = pooling_word(pool.pool_type());
+  const auto pooled = [&](const Expression& volume) {
+    return call("img_pool3d", {{"input", volume},
+                               {"pool_size", triple(x.window, y.window, z.window)},
+                               {"pool_type", type},
+                               {"stride", triple(x.stride, y.stride, z.stride)},
+                               {"padding", triple(x.padding, y.padding, z.padding)},
+                               {"ceil_mode", ceil_mode}});
+  };
+  return type == "max" && has_empty_window ? lowest_where_empty(input, pooled) : pooled(input);
 }
 
 Expression spp(Translation& layer) {

@@ -1,10 +1,27 @@
 // Object detection.
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "compiler/paddle/translation.h"
 
 namespace netc::paddle {
 namespace {
+
+// Paddle's engine knew the extents only of what an image layer made, and took any other map as
+// flat.
+std::int64_t pixels_of(const Translation& layer, int index) {
+  constexpr auto makers = std::to_array<std::string_view>(
+      {"batch_norm", "bilinear_interp", "crop", "exconv", "exconvt", "maxout", "norm", "pad",
+       "pool", "scale_sub_region", "upsample"});
+  const Node& map = *layer.node().inputs.at(index);
+  const bool convolves =
+      map.config->inputs_size() > 0 && map.config->inputs(0).proj_conf().has_conv_conf();
+  const Shape extents = layer.extents_of(index);
+  const bool knows =
+      map.type == nullptr || convolves || std::ranges::contains(makers, map.type->name);
+  return knows && !extents.empty() ? extents[1] * extents[2] : 1;
+}
 
 // The inputs from `first` on are the location maps, and then as many confidence maps.
 Expression with_maps(const Translation& layer, const char* function, int first) {
@@ -14,7 +31,14 @@ Expression with_maps(const Translation& layer, const char* function, int first) 
   }
   std::array<Expressions, 2> maps;
   for (int index = 0; index < count; ++index) {
-    maps.at(index / (count / 2)).push_back(layer.image(first + index));
+    // The location map's extents served for both of a pair.
+    const int input = first + index;
+    const std::int64_t pixels = pixels_of(layer, first + (index % (count / 2)));
+    const Shape own = layer.extents_of(input);
+    const bool fits = !own.empty() && own[1] * own[2] == pixels;
+    maps.at(index / (count / 2))
+        .push_back(
+            layer.input_as(input, fits ? own : Shape{layer.width(input) / pixels, pixels, 1}));
   }
   return call(function, {{"input_loc", one_or_more(maps[0])},
                          {"input_conf", one_or_more(maps[1])},
@@ -39,7 +63,7 @@ Expression multibox_loss(Translation& layer) {
       .with("label", layer.input(1))
       .with("num_classes", config.num_classes())
       .with("overlap_threshold", config.overlap_threshold())
-      .with("neg_pos_ratio", config.neg_pos_ratio())
+      .with("neg_pos_ratio", std::floor(config.neg_pos_ratio()))
       .with("neg_overlap", config.neg_overlap())
       .with("background_id", config.background_id());
 }

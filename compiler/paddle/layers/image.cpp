@@ -96,9 +96,16 @@ Expression crop(Translation& layer) {
   for (int axis = std::max(config.axis(), 1); axis < 4; ++axis) {
     shape[axis - 1] = wanted[axis];
   }
+  Shape offsets(config.offset().begin(), config.offset().end());
+  if (config.axis() == 0 && (offsets.empty() || offsets.front() != 0)) {
+    ir::fail("it crops along axis 0, which would drop samples of the batch");
+  }
+  if (config.axis() == 0 && offsets.size() > 1) {
+    offsets.erase(offsets.begin());
+  }
   return call("crop", {{"input", input},
-                       {"offset", list_of(config.offset())},
-                       {"axis", config.axis()},
+                       {"offset", list_of(offsets)},
+                       {"axis", std::max(config.axis(), 1)},
                        {"shape", list_of(shape)}});
 }
 
@@ -135,18 +142,23 @@ Expression block_expand(Translation& layer) {
   if (shape.empty() && config.img_size_x() > 0) {
     shape = {config.channels(), config.img_size_y(), config.img_size_x()};
   }
-  return call("block_expand", {{"input", shape.empty() ? layer.input(0) : layer.input_as(0, shape)},
-                               {"block_x", config.block_x()},
-                               {"block_y", config.block_y()},
-                               {"stride_x", config.stride_x()},
-                               {"stride_y", config.stride_y()},
-                               {"padding_x", config.padding_x()},
-                               {"padding_y", config.padding_y()},
-                               {"num_channels", config.channels()}});
+  const Expression patches =
+      call("block_expand", {{"input", shape.empty() ? layer.input(0) : layer.input_as(0, shape)},
+                            {"block_x", config.block_x()},
+                            {"block_y", config.block_y()},
+                            {"stride_x", config.stride_x()},
+                            {"stride_y", config.stride_y()},
+                            {"padding_x", config.padding_x()},
+                            {"padding_y", config.padding_y()},
+                            {"num_channels", config.channels()}});
+  // Each image of a sequence became a sequence of the batch.
+  return layer.depth(0) == 0 ? patches : call("whole_batch", {{"input", patches}});
 }
 
 void demand_blocks(const Node& /*node*/, Demands& demands) {
-  demands.inputs[0] = {.depths = row, .relation = Relation::shallower};
+  demands.own_depths = sequence;
+  demands.inputs[0] = {
+      .depths = row | sequence, .usual_depths = row, .relation = Relation::unrelated};
 }
 
 Expression rotate(Translation& layer) {

@@ -178,6 +178,9 @@ Expression trans(Translation& layer) {
 }
 
 Expression resize(Translation& layer) {
+  if (layer.size() == layer.width(0) && layer.depth(0) == 0) {
+    return layer.input_as(0, {layer.size()});
+  }
   return with_input(layer, "resize").with("size", layer.size());
 }
 

@@ -113,12 +113,14 @@ void demand_slice(const Node& /*node*/, Demands& demands) {
 }
 
 Expression sub_seq(Translation& layer) {
+  layer.ignore_sub_sequences();
   return call("sub_seq",
               {{"input", layer.input(0)}, {"offsets", layer.input(1)}, {"sizes", layer.input(2)}});
 }
 
 void demand_sub_seq(const Node& node, Demands& demands) {
-  demands.inputs[0].depths = sequence;
+  demands.own_depths = sequence;
+  demands.inputs[0] = whole_sequences();
   for (const int index : {1, 2}) {
     demands.inputs[index] = demand_position(*node.inputs[index]);
     demands.inputs[index].usual_depths = sequence;
