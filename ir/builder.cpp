@@ -132,8 +132,8 @@ Value* Builder::literal(float value, Shape shape) {
 }
 
 Value* Builder::constant(std::vector<float> elements, Shape shape) {
-  return add(
-      Constant{.origin = layer_, .shape = shape, .data = Tensor(std::move(elements), shape)});
+  Tensor data(std::move(elements), shape);
+  return add(Constant{.origin = layer_, .shape = std::move(shape), .data = std::move(data)});
 }
 
 Value* Builder::random(Value* like, std::int64_t count) {

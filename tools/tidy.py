@@ -19,7 +19,7 @@ from tools.shell import CORES, ROOT, say
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "netc/clang-tidy"
 CLANG_VERSION = 22
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-LIBRARY_FLAG = re.compile(r"-(std=|isystem|fPIC|fopenmp|pthread|D_|DNDEBUG|DPROTOBUF)")
+LIBRARY_FLAG = re.compile(r"-(std=|isystem|fPIC|fopenmp|march|pthread|D_|DNDEBUG|DPROTOBUF)")
 # Parsing these is a third of clang-tidy's time, so they are precompiled.
 STANDARD_HEADERS = ("algorithm", "cmath", "filesystem", "format", "functional", "map", "ranges")
 PROTOBUF_HEADERS = ("google/protobuf/message.h", "google/protobuf/extension_set.h")

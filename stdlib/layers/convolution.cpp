@@ -34,10 +34,10 @@ struct Filters {
 
 template <class Options>
 Filters image_filters(const ir::Emitter& e, const Options& layer, const Value* x,
-                      std::int64_t groups, Shape dilation = {1, 1}) {
+                      std::int64_t groups, const Shape& dilation = {1, 1}) {
   const ir::Conv op{.stride = layers::pair(e, 1, "stride", layer.stride, layer.stride_y),
                     .padding = layers::pair(e, 0, "padding", layer.padding, layer.padding_y),
-                    .dilation = std::move(dilation),
+                    .dilation = dilation,
                     .groups = e.at_least(1, groups, "groups"),
                     .transposed = layer.trans};
   return {op, x, e.at_least(1, *layer.num_filters, "num_filters"),

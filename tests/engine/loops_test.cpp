@@ -211,6 +211,7 @@ output y
     const Tensor expected = predictor.run(inputs)["states"];
     std::vector<std::string> differences(6);
     std::vector<std::jthread> callers;
+    callers.reserve(differences.size());
     for (std::string& found : differences) {
       callers.emplace_back([&] {
         for (int call = 0; call < 20; ++call) {

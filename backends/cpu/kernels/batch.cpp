@@ -1,5 +1,6 @@
 // Kernels that cut a value into other rows, or work across the whole batch.
 #include <algorithm>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -61,7 +62,7 @@ Kernel make_kernel(const ir::BatchMean& /*op*/, const Site& site) {
                                                    .in = {{{x.floats() + (row * in.width)}}},
                                                    .width = in.width,
                                                    .count = std::min(block, x.rows - row)});
-      std::transform(totals.begin(), totals.end(), result, totals.begin(), std::plus{});
+      std::ranges::transform(totals, std::span(result, totals.size()), totals.begin(), std::plus{});
     }
     std::ranges::transform(totals, result, [&](double total) {
       return static_cast<float>(total / static_cast<double>(x.rows));

@@ -110,7 +110,8 @@ Kernel make_kernel(const ir::Regrouped& /*op*/, const Site& site) {
     count_rows_by_sample(frame[in.front()], own);
     count_rows_by_sample(frame[in.back()], wanted);
     check_same_lengths(own, wanted);
-    const Layout layout = in.size() > 1 ? frame[in[1]] : Layout{}.deepened(own);
+    const Layout& like = frame[in.back()];
+    const Layout layout = in.size() > 1 ? like : Layout{}.deepened(own);
     auto* index = frame.allocate<Index>(out, layout);
     std::iota(index, index + layout.rows, 0);
   };

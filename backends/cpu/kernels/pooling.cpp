@@ -1,6 +1,7 @@
 // Pooling. oneDNN refuses Paddle's windows that lie wholly in the padding, so it is written here.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/kernels/kernels.h"
@@ -158,8 +159,8 @@ class Pooler {
 
 class RoiPooler {
  public:
-  RoiPooler(const ir::RoiPool& op, const Site& site)
-      : op_(op),
+  RoiPooler(ir::RoiPool op, const Site& site)
+      : op_(std::move(op)),
         image_(site.operand(0)->type.shape, false),
         in_(site.inputs()),
         out_(site.output()) {}

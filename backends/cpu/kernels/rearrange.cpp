@@ -174,6 +174,7 @@ Kernel make_kernel(const ir::Broadcast& op, const Site& site) {
   shape.insert(shape.begin(), op.shape.size() - shape.size(), 1);
   const Shape strides = ir::strides_of(shape);
   std::vector<Axis> axes;
+  axes.reserve(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     axes.emplace_back(op.shape[axis], shape[axis] == 1 ? 0 : strides[axis]);
   }

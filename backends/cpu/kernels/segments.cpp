@@ -64,14 +64,14 @@ Kernel make_kernel(const ir::SegmentReduce& op, const Site& site) {
   const Port in = site.input(0);
   return [level = op.level, reducer = Reducer(op.kind, in.width), in,
           divided = site.inputs().back(), out = site.output()](Frame& frame) {
-    const View x{frame[divided], frame[in].data};
+    const Layout& x = frame[divided];
     const Layout layout = x.grouped_to(level);
     float* result = frame.allocate(out, layout);
     const std::int64_t cycles = in.width * x.rows / (8 * std::max<std::int64_t>(layout.rows, 1));
     frame.team.split(layout.rows, cycles, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t group = begin; group < end; ++group) {
         const RowRange rows = x.rows_of(level, group);
-        reducer.reduce(x.floats() + (rows.begin * in.width), rows.end - rows.begin,
+        reducer.reduce(frame[in].floats() + (rows.begin * in.width), rows.end - rows.begin,
                        result + (group * in.width));
       }
     });
