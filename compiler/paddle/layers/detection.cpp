@@ -35,10 +35,12 @@ Expression with_maps(const Translation& layer, const char* function, int first) 
     const int input = first + index;
     const std::int64_t pixels = pixels_of(layer, first + (index % (count / 2)));
     const Shape own = layer.extents_of(input);
-    const bool fits = !own.empty() && own[1] * own[2] == pixels;
+    // netc's layer says what is wrong with a map that those pixels do not divide.
+    const bool as_is =
+        layer.width(input) % pixels != 0 || (!own.empty() && own[1] * own[2] == pixels);
     maps.at(index / (count / 2))
-        .push_back(
-            layer.input_as(input, fits ? own : Shape{layer.width(input) / pixels, pixels, 1}));
+        .push_back(as_is ? layer.image(input)
+                         : layer.input_as(input, {layer.width(input) / pixels, pixels, 1}));
   }
   return call(function, {{"input_loc", one_or_more(maps[0])},
                          {"input_conf", one_or_more(maps[1])},
