@@ -1,6 +1,7 @@
 """Builds, tests, lints and measures netc, with a toolchain that it installs on first use."""
 
 import argparse
+import os
 import shlex
 import subprocess
 import sys
@@ -42,6 +43,8 @@ def test(arguments: argparse.Namespace) -> None:
     if not arguments.names:
         run(sys.executable, "-m", "unittest", "discover", "--start-directory=tests/dev")
     if arguments.full:
+        # The prebuilt protobuf resizes its containers without telling ASan, which sees overflows.
+        os.environ["ASAN_OPTIONS"] = "detect_container_overflow=0:abort_on_error=1"
         SANITIZED.test("--timeout-multiplier=10", *arguments.names)
         run(
             peers_python(), "-m", "unittest", "discover", "--verbose", "--start-directory=tests/hub"
