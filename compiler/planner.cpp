@@ -78,12 +78,13 @@ class Lives {
 
   bool is_result(const Value* owner) const { return results_.contains(owner); }
 
-  std::vector<const Value*> ending_with(const Task& task) const {
+  // Gives each value once, however many of its aliases the task reads.
+  std::vector<const Value*> end_with(const Task& task) {
     std::vector<const Value*> ended;
     for (const Value* input : task.inputs) {
       const Value* owner = owner_of(input);
-      if (last_readers_.at(owner) == &task && !is_result(owner) &&
-          !std::ranges::contains(ended, owner)) {
+      if (last_readers_.at(owner) == &task && !is_result(owner)) {
+        last_readers_[owner] = nullptr;
         ended.push_back(owner);
       }
     }
@@ -107,7 +108,7 @@ class BufferAssigner {
 
   // Each region has buffers of its own, so that a step's few rows never sit in a batch's buffer.
   void assign(const std::vector<Task>& tasks, const ir::Region& region) {
-    const Lives lives(tasks, region);
+    Lives lives(tasks, region);
     FreeBuffers free;
     for (const Task& task : tasks) {
       for (const Value* output : task.outputs) {
@@ -121,7 +122,7 @@ class BufferAssigner {
       if (const ir::Region* body = task.nodes.front()->body.get()) {
         assign(task.body, *body);
       }
-      for (const Value* ended : lives.ending_with(task)) {
+      for (const Value* ended : lives.end_with(task)) {
         if (const std::optional<size_t> buffer = plan_->buffers[ended->id];
             buffer && ended->region == &region) {
           free.emplace(size_of(ended), *buffer);

@@ -34,6 +34,15 @@ Value* narrow_matmul_to_dot(const Match& match) {
   return in.size() > 2 ? match.ops->plus(dot, in[2]) : dot;
 }
 
+// Element-wise code takes many rows in one vector, where a dot product takes them one by one.
+Value* narrow_dot_to_product(const Match& match) {
+  const Values& in = match.operands;
+  if (match.node->as<ir::Dot>() == nullptr || in[0]->type.size() != 1) {
+    return nullptr;
+  }
+  return match.ops->flatten(match.ops->times(in[0], in[1]));
+}
+
 Value* sum_to_bias(const Match& match) {
   const Values& in = match.operands;
   if (!is_binary(match.node, ir::BinaryKind::add) || !match.sole_reader ||
@@ -139,8 +148,9 @@ Value* last_step_to_final_state(const Match& match) {
 }  // namespace
 
 ir::Graph simplify(const ir::Graph& graph) {
-  constexpr std::array patterns{narrow_matmul_to_dot, sum_to_bias, scaled_pooling_to_weighted_sum,
-                                tiling_convolution_to_product, last_step_to_final_state};
+  constexpr std::array patterns{
+      narrow_matmul_to_dot,           narrow_dot_to_product,         sum_to_bias,
+      scaled_pooling_to_weighted_sum, tiling_convolution_to_product, last_step_to_final_state};
   const std::vector<int> uses = ir::count_uses(graph);
   return rewrite(
       graph, [&](ir::Builder& ops, const ir::Node& node, const Values& operands) -> Value* {

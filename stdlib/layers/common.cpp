@@ -129,9 +129,6 @@ Value* weighted(const ir::Emitter& e, Value* cost, const std::optional<Layer>& w
 Value* huber(ir::Builder& ops, Value* d, Value* delta) {
   Value* raised = ops.binary(ir::BinaryKind::max, d, ops.negative(delta));
   Value* near = ops.binary(ir::BinaryKind::min, raised, delta);
-  if (d->type.size() == 1) {
-    return ops.flatten(ops.times(near, ops.plus(ops.times(near, ops.literal(-0.5F)), d)));
-  }
   Value* half_square = ops.times(ops.dot(near, near), ops.literal(0.5F));
   return ops.minus(ops.dot(near, d), half_square);
 }

@@ -31,18 +31,6 @@ std::vector<Axis> simplified(const std::vector<Axis>& axes) {
   return fewer;
 }
 
-void copy_line(const float* from, float* to, Axis line) {
-  if (line.stride == 1) {
-    std::copy_n(from, line.extent, to);
-  } else if (line.stride == 0) {
-    row_functions().fill({.out = {to}, .in = {{{from}}}, .width = line.extent});
-  } else {
-    for (std::int64_t index = 0; index < line.extent; ++index) {
-      to[index] = from[index * line.stride];
-    }
-  }
-}
-
 void copy_plane(const float* from, float* to, Axis rows, Axis columns) {
   constexpr std::int64_t fewest_to_transpose = 4;
   const RowFunctions& functions = row_functions();
@@ -66,17 +54,15 @@ void copy_plane(const float* from, float* to, Axis rows, Axis columns) {
                          .columns = rows.extent});
   } else {
     for (std::int64_t row = 0; row < rows.extent; ++row) {
-      copy_line(from + (row * rows.stride), to + (row * columns.extent), columns);
+      for (std::int64_t column = 0; column < columns.extent; ++column) {
+        to[(row * columns.extent) + column] = from[(row * rows.stride) + (column * columns.stride)];
+      }
     }
   }
 }
 
-// Returns the end of what it wrote.
+// Takes two axes or more, and returns the end of what it wrote.
 float* copy(const float* from, float* to, std::span<const Axis> axes) {
-  if (axes.size() == 1) {
-    copy_line(from, to, axes[0]);
-    return to + axes[0].extent;
-  }
   if (axes.size() == 2) {
     copy_plane(from, to, axes[0], axes[1]);
     return to + (axes[0].extent * axes[1].extent);
